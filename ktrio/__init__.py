@@ -1,0 +1,1 @@
+"""A Kubernetes client for Trio, with watches that never silently lose a change."""
