@@ -1,0 +1,122 @@
+"""Turn one context of a kubeconfig into a `Config`."""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from ktrio._config._files import Kubeconfig, Section
+from ktrio._config._urls import SERVER_SCHEMES, parse_url
+from ktrio._config._values import Config, ExecPlugin, Impersonation
+from ktrio._errors import ConfigError
+
+T = TypeVar("T")
+
+_EXEC_EXTENSION = "client.authentication.k8s.io/exec"
+_PROVIDER_SUCCESSORS = {
+    "gcp": "gke-gcloud-auth-plugin (run `gcloud container clusters get-credentials` again)",
+    "azure": "kubelogin (run `kubelogin convert-kubeconfig`)",
+    "oidc": "kubelogin (`kubectl oidc-login`)",
+    "openstack": "client-keystone-auth",
+}
+
+
+def context_config(kubeconfig: Kubeconfig, name: str, default_namespace: str) -> Config:
+    context = kubeconfig.entry("context", name, kubeconfig.where)
+    cluster = kubeconfig.entry("cluster", context.text("cluster"), context.where)
+    if not (server := cluster.text("server")):
+        raise cluster.error("server is not set")
+    server = server if "://" in server else f"http://{server}"
+    url = _made(cluster, parse_url, text=server, setting="server", schemes=SERVER_SCHEMES)
+    # kubectl sends no credential in the clear, so it does not miss a user there either.
+    secure = url.scheme == "https"
+    user_name = context.text("user")
+    user = Section({}, context.file, "no user")
+    if (secure and user_name) or kubeconfig.has("user", user_name):
+        user = kubeconfig.entry("user", user_name, context.where)
+
+    # Checked entry by entry, so that an error names the one at fault.
+    settings: dict[str, Any] = {"server": str(url), "proxy_url": cluster.text("proxy-url")}
+    if secure:
+        settings |= _trust(cluster)
+    _made(cluster, Config, **settings)
+    if secure:
+        settings |= _credentials(user, cluster)
+    if url.login:  # Go's HTTP client sends this in place of any other Authorization header
+        settings |= {"token": None, "token_file": None}
+        settings["username"], settings["password"] = url.login
+    settings["impersonate"] = _impersonation(user)
+    _made(user, Config, **settings)
+    user_label = user.label if user.file == cluster.file else user.where
+    return _made(
+        context,
+        Config,
+        **settings,
+        namespace=context.text("namespace") or default_namespace,
+        origin=f"{cluster.where}, {user_label}",
+    )
+
+
+def _made(section: Section, make: Callable[..., T], **settings: Any) -> T:
+    try:
+        return make(**settings)
+    except ConfigError as error:
+        raise section.error(str(error)) from None
+
+
+def _trust(cluster: Section) -> dict[str, Any]:
+    return {
+        "ca_file": cluster.path("certificate-authority"),
+        "ca_data": cluster.data("certificate-authority-data"),
+        "insecure_skip_tls_verify": cluster.flag("insecure-skip-tls-verify"),
+        "tls_server_name": cluster.text("tls-server-name"),
+    }
+
+
+def _credentials(user: Section, cluster: Section) -> dict[str, Any]:
+    if (provider := user.section("auth-provider")).values:
+        name = provider.text("name")
+        successor = _PROVIDER_SUCCESSORS.get(name, "of your identity provider")
+        raise user.error(
+            f"auth-provider {name!r} is not supported; use the exec plugin {successor}"
+        )
+    has_plugin = user.values.get("exec") is not None
+    return {
+        "token": user.text("token"),
+        "token_file": user.path("tokenFile"),
+        "client_certificate_file": user.path("client-certificate"),
+        "client_certificate_data": user.data("client-certificate-data"),
+        "client_key_file": user.path("client-key"),
+        "client_key_data": user.data("client-key-data"),
+        "username": user.text("username") or None,
+        "password": user.text("password") or None,
+        "exec_plugin": _plugin(user, cluster) if has_plugin else None,
+    }
+
+
+def _plugin(user: Section, cluster: Section) -> ExecPlugin:
+    plugin = user.section("exec")
+    command = plugin.text("command")
+    extensions = {e.text("name"): e.values.get("extension") for e in cluster.sections("extensions")}
+    return _made(
+        user,
+        ExecPlugin,
+        command=plugin.path("command") if os.path.dirname(command) else command,
+        args=plugin.texts("args"),
+        env={entry.text("name"): entry.text("value") for entry in plugin.sections("env")},
+        api_version=plugin.text("apiVersion"),
+        interactive_mode=plugin.text("interactiveMode") or "IfAvailable",
+        install_hint=plugin.text("installHint") or None,
+        provide_cluster_info=plugin.flag("provideClusterInfo"),
+        cluster_config=extensions.get(_EXEC_EXTENSION),
+    )
+
+
+def _impersonation(user: Section) -> Impersonation | None:
+    extra = user.section("as-user-extra")
+    settings = {
+        "user": user.text("as"),
+        "uid": user.text("as-uid") or None,
+        "groups": user.texts("as-groups"),
+        "extra": {key: extra.texts(key) for key in extra.values},
+    }
+    return _made(user, Impersonation, **settings) if any(settings.values()) else None

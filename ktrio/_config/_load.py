@@ -1,0 +1,92 @@
+"""Find the settings where kubectl finds them."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from ktrio._config._context import context_config
+from ktrio._config._files import Kubeconfig, read_file
+from ktrio._config._values import Config
+from ktrio._errors import ConfigError
+from ktrio._text import printable
+
+
+def load_config(
+    kubeconfig: str | os.PathLike[str] | None = None,
+    *,
+    context: str | None = None,
+    service_account_dir: str | os.PathLike[str] = "/var/run/secrets/kubernetes.io/serviceaccount",
+) -> Config:
+    """The settings that kubectl would use. This runs no plugin and uses no network.
+
+    They come from `kubeconfig`, else the files in `$KUBECONFIG`, else `~/.kube/config`. If that
+    chooses no context and this is a pod, they are those of its service account.
+    """
+    paths = _paths(kubeconfig)
+    merged = Kubeconfig(file for path in paths if (file := read_file(path)))
+    if kubeconfig and not merged.files:
+        raise ConfigError(printable(f"{paths[0]}: no such file"))
+    account = Path(service_account_dir)
+    pod_server = _pod_server()
+    in_pod = pod_server is not None and os.path.isfile(account / "token")
+    # In a pod, kubectl takes the pod's namespace even for a context that names none.
+    namespace = _pod_namespace(account) if in_pod else "default"
+
+    if merged.files and (name := context or merged.current_context):
+        return context_config(merged, name, namespace)
+    if pod_server and in_pod and not context:
+        return _pod_config(pod_server, account, namespace)
+    if merged.files:
+        raise ConfigError(
+            f"{merged.where}: no current-context is set and no context was chosen; "
+            + merged.names("context")
+        )
+    if context:
+        rest = f"so there is no context {context!r}"
+    elif pod_server:
+        rest = f"and no service-account token at {account / 'token'}"
+    else:
+        rest = "and this is not a pod (KUBERNETES_SERVICE_HOST or _PORT is not set)"
+    raise ConfigError(printable(f"no kubeconfig at {', '.join(paths) or '$KUBECONFIG'}, {rest}"))
+
+
+def _paths(kubeconfig: str | os.PathLike[str] | None) -> list[str]:
+    if kubeconfig:
+        paths = [os.path.expanduser(kubeconfig)]
+    elif listed := os.environ.get("KUBECONFIG"):
+        paths = [path for path in dict.fromkeys(listed.split(os.pathsep)) if path]
+    else:
+        paths = [os.path.expanduser(os.path.join("~", ".kube", "config"))]
+    # Errors name the path, so it must not be the file's content, given by mistake.
+    if any("\n" in path or "\0" in path or path.startswith('{"') for path in paths):
+        raise ConfigError("kubeconfig and $KUBECONFIG take the path of a file, not its text")
+    return paths
+
+
+def _pod_server() -> str | None:
+    host = os.environ.get("KUBERNETES_SERVICE_HOST", "").strip("[]")
+    port = os.environ.get("KUBERNETES_SERVICE_PORT")
+    if not host or not port:
+        return None
+    return f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+
+
+def _pod_namespace(account: Path) -> str:
+    namespace = os.environ.get("POD_NAMESPACE")
+    with suppress(OSError, UnicodeError):
+        namespace = namespace or (account / "namespace").read_text("utf-8").strip()
+    return namespace or "default"
+
+
+def _pod_config(server: str, account: Path, namespace: str) -> Config:
+    origin = "the in-cluster settings"
+    try:
+        return Config(
+            server=server,
+            namespace=namespace,
+            ca_file=account / "ca.crt" if os.path.exists(account / "ca.crt") else None,
+            token_file=account / "token",
+            origin=origin,
+        )
+    except ConfigError as error:
+        raise ConfigError(f"{origin} (KUBERNETES_SERVICE_HOST and _PORT): {error}") from None

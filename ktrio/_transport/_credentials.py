@@ -1,0 +1,197 @@
+"""Keep a credential fresh: read files again, and run the plugin when it is due."""
+
+import base64
+import logging
+import math
+import ssl
+from urllib.parse import quote
+
+import attrs
+import trio
+
+from ktrio._config import Config, Impersonation
+from ktrio._config._values import check_header_text
+from ktrio._errors import ConfigError, CredentialError
+from ktrio._text import printable
+from ktrio._transport._exec import PluginRunner
+from ktrio._transport._tls import (
+    client_context,
+    present_certificate,
+    read_authority,
+    read_setting_file,
+)
+
+logger = logging.getLogger("ktrio")
+
+# The kubelet replaces a token at least two minutes before it expires.
+_REREAD_SECONDS = 50.0
+# A plugin's credential is renewed with a fifth of its life left, but no earlier than this.
+_MAX_EARLY_SECONDS = 60.0
+# How long a failed early renewal, or a credential that came already expired, is left alone.
+_PAUSE_SECONDS = 10.0
+
+
+@attrs.frozen
+class Credential:
+    """What identifies one request. `tls` stays the same object until the certificate changes."""
+
+    headers: tuple[tuple[str, str], ...] = attrs.field(repr=False)
+    tls: ssl.SSLContext | None
+
+
+class Authenticator:
+    """The credential of one client, shared by all its tasks."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._token = config.token
+        self._key_pair: tuple[bytes, bytes] | None = None
+        self._tls: ssl.SSLContext | None = None
+        self._runner: PluginRunner | None = None
+        self._renew_at = self._expires_at = -math.inf
+        self._lock = trio.Lock()
+        self._waiting = 0
+        self._runs = 0
+        self._failure: str | None = None
+
+        secure = config.server.startswith("https:")
+        try:
+            self._authority = read_authority(config) if secure else None
+            if secure:
+                self._tls = self._new_context()
+            self._read_key_pair()
+            self._read_token()
+        except ConfigError as error:
+            raise ConfigError(f"{config.origin}: {error}") from None
+        has_certificate = config.client_certificate_file or config.client_certificate_data
+        if config.exec_plugin and not (self._token or config.username or has_certificate):
+            self._runner = PluginRunner(config.exec_plugin, config, self._authority)
+        self._credential = self._assemble()
+
+    async def current(self) -> Credential:
+        """The credential for the next request. This may wait for a plugin, or for a login."""
+        await trio.lowlevel.checkpoint()
+        now = trio.current_time()
+        if now >= self._renew_at:
+            if self._runner is None:
+                self._reread_files()
+            elif now >= self._expires_at or not self._waiting:  # one task renews early, for all
+                await self._run_plugin(self._runner)
+        return self._credential
+
+    async def renew(self, rejected: Credential) -> bool:
+        """After a 401: whether there is now a different credential to try."""
+        if self._credential == rejected:
+            self._renew_at = self._expires_at = -math.inf
+        return await self.current() != rejected
+
+    def _reread_files(self) -> None:
+        self._renew_at = trio.current_time() + _REREAD_SECONDS
+        for read in (self._read_key_pair, self._read_token):
+            try:
+                read()
+            except ConfigError as error:  # as when only one of a certificate and its key is new
+                self._keep_after(str(error))
+        self._credential = self._assemble()
+
+    def _keep_after(self, failure: str) -> None:
+        logger.warning("%s: %s; keeping the last credential", self._config.origin, failure)
+        self._renew_at = trio.current_time() + _PAUSE_SECONDS
+        if self._runner is not None:
+            self._renew_at = min(self._renew_at, self._expires_at)
+
+    def _read_token(self) -> None:
+        if (path := self._config.token_file) is None:
+            return
+        try:
+            token = read_setting_file("tokenFile", path).decode("utf-8-sig", "replace").strip()
+            if not token:
+                raise ConfigError(printable(f"tokenFile {path} is empty"))
+            check_header_text(printable(f"tokenFile {path}"), token)
+        except ConfigError:
+            # A `token` beside the file stands in for it until the file has been read.
+            if self._token is None or self._token != self._config.token:
+                raise
+        else:
+            self._token = token
+
+    def _read_key_pair(self) -> None:
+        config = self._config
+        certificate, key = config.client_certificate_data, config.client_key_data
+        if config.client_certificate_file:
+            certificate = read_setting_file("client-certificate", config.client_certificate_file)
+        if certificate is not None:
+            if config.client_key_file:
+                key = read_setting_file("client-key", config.client_key_file)
+            self._use_key_pair((certificate, key or b""))
+
+    def _use_key_pair(self, key_pair: tuple[bytes, bytes] | None) -> None:
+        if self._tls is not None and key_pair != self._key_pair:
+            context = self._new_context()
+            if key_pair is not None:
+                present_certificate(context, *key_pair)
+            self._tls, self._key_pair = context, key_pair
+
+    def _new_context(self) -> ssl.SSLContext:
+        return client_context(self._authority, verify=not self._config.insecure_skip_tls_verify)
+
+    async def _run_plugin(self, runner: PluginRunner) -> None:
+        """Share the outcome of one run with every task that asks while it lasts."""
+        runs = self._runs
+        self._waiting += 1
+        try:
+            async with self._lock:
+                if self._runs == runs:
+                    self._failure = await self._take_grant(runner)
+                    self._runs += 1
+                failure = self._failure
+        finally:
+            self._waiting -= 1
+            if not self._waiting:
+                await runner.stop()
+        if failure is not None:
+            if trio.current_time() >= self._expires_at:
+                raise CredentialError(f"{self._config.origin}: {failure}")
+            self._keep_after(failure)
+
+    async def _take_grant(self, runner: PluginRunner) -> str | None:
+        """Run the plugin and adopt its answer, or return why not."""
+        try:
+            grant = await runner.run()
+            self._use_key_pair(grant.key_pair)
+        except ConfigError as error:
+            return str(error)
+        self._token = grant.token
+        self._credential = self._assemble()
+        lifetime = math.inf if grant.lifetime is None else grant.lifetime
+        if lifetime <= 0:  # our clock may be the wrong one, so let the server judge
+            lifetime = _PAUSE_SECONDS
+        self._expires_at = trio.current_time() + lifetime
+        self._renew_at = self._expires_at - min(lifetime / 5, _MAX_EARLY_SECONDS)
+        return None
+
+    def _assemble(self) -> Credential:
+        config = self._config
+        headers = []
+        if self._token:
+            headers.append(("Authorization", f"Bearer {self._token}"))
+        elif config.username:
+            headers.append(("Authorization", basic_auth(config.username, config.password or "")))
+        if config.impersonate:
+            headers += _impersonation_headers(config.impersonate)
+        return Credential(tuple(headers), self._tls)
+
+
+def basic_auth(username: str, password: str) -> str:
+    login = f"{username}:{password}".encode(errors="surrogateescape")
+    return f"Basic {base64.b64encode(login).decode()}"
+
+
+def _impersonation_headers(who: Impersonation) -> list[tuple[str, str]]:
+    headers = [("Impersonate-User", who.user)]
+    if who.uid:
+        headers.append(("Impersonate-Uid", who.uid))
+    headers += [("Impersonate-Group", group) for group in who.groups]
+    for key, values in who.extra.items():
+        headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values]
+    return headers
