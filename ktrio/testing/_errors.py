@@ -1,0 +1,21 @@
+"""How the test cluster reports its own failures."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ktrio._errors import KtrioError
+
+
+class ClusterError(KtrioError):
+    """The test cluster could not be fetched, started or set up."""
+
+
+@contextmanager
+def needs_extra() -> Iterator[None]:
+    """Around an import that the base install lacks: say how to get it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"ktrio.testing needs {error.name}: run `pip install 'ktrio[testing]'`", name=error.name
+        ) from error
