@@ -1,16 +1,13 @@
 """pytest fixtures. Enable them with `pytest_plugins = ["ktrio.testing.fixtures"]`."""
 
 from collections.abc import AsyncIterator, Iterator
-from typing import TYPE_CHECKING
 
 import pytest
 import pytest_trio  # type: ignore[import-untyped]
 import trio
 
+from ktrio._api import Client, connect
 from ktrio.testing import Cluster, FaultProxy
-
-if TYPE_CHECKING:
-    from ktrio._api import Client
 
 __all__ = ["client", "cluster", "namespace", "proxy"]
 
@@ -47,10 +44,8 @@ def namespace(cluster: Cluster) -> str:
 
 
 @pytest_trio.trio_fixture  # type: ignore[untyped-decorator]
-async def client(cluster: Cluster, namespace: str) -> AsyncIterator["Client"]:
+async def client(cluster: Cluster, namespace: str) -> AsyncIterator[Client]:
     """An administrator's client, whose default namespace is `namespace`."""
-    from ktrio._api import connect
-
     async with connect(cluster.kubeconfig, namespace=namespace) as client:
         yield client
 
