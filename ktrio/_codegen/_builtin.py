@@ -1,0 +1,120 @@
+"""Write the modules of the built-in API groups from a server's OpenAPI and discovery."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ktrio._codegen._schemas import Module, Schema, Type
+from ktrio._codegen._source import ClassSource, literal, module_source
+from ktrio.models._resource import ResourceType
+
+_STABLE = re.compile(r"api/v1|apis/[^/]+/v\d+")
+_NOTICE = "Written by `python -m ktrio._codegen`: do not edit."
+
+# Types whose schemas do not say what they are.
+_SPECIAL = {
+    "io.k8s.apimachinery.pkg.api.resource.Quantity": "Quantity",
+    "io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime": "MicroTime",
+    "io.k8s.apimachinery.pkg.runtime.RawExtension": "Any",
+    "io.k8s.apimachinery.pkg.util.intstr.IntOrString": "int | str",
+}
+_NEVER_NONE = {"meta_v1.ObjectMeta": ("name", "uid")}
+_SECRET = {
+    "authentication_v1.TokenRequestStatus": ("token",),
+    "authentication_v1.TokenReviewSpec": ("token",),
+    "core_v1.Secret": ("data", "stringData"),
+}
+# Served when asked for by an Accept header, so the OpenAPI leaves it out.
+_PARTIAL = ResourceType("meta.k8s.io", "v1", "PartialObjectMetadata", "", True)
+
+
+def generate_builtin(get: Callable[[str], Any]) -> dict[str, str]:
+    """Source text by file name. `get` gives the JSON at a path of a server that has no CRDs."""
+    schemas: dict[str, Schema] = {}
+    served: dict[tuple[str, str], Schema] = {}
+    for path, entry in sorted(get("/openapi/v3")["paths"].items()):
+        if _STABLE.fullmatch(path):
+            document = get(entry["serverRelativeURL"])
+            found = document.get("components", {}).get("schemas", {})
+            schemas |= {
+                name: schema for name, schema in found.items() if name.startswith("io.k8s.")
+            }
+            discovery = get(f"/{path}")
+            for resource in discovery["resources"]:
+                if "/" not in resource["name"]:
+                    served[discovery["groupVersion"], resource["kind"]] = resource
+
+    def resolve(home: str, reference: str) -> Type:
+        if reference in _SPECIAL:
+            return Type(_SPECIAL[reference])
+        if "properties" not in schemas[reference]:
+            return Module().type_of(schemas[reference])
+        module, name = _locate(reference)
+        return Type(name if module == home else f"{module}.{name}", is_model=True)
+
+    modules: dict[str, Module] = {}
+    homes: dict[str, str] = {}
+    for reference, schema in sorted(schemas.items()):
+        if "properties" not in schema or _is_list(schema):
+            continue
+        home, name = _locate(reference)
+        place = _place(schema, served)
+        if place:
+            homes[place.api_version] = home
+        key = f"{home}.{name}"
+        module = modules.setdefault(home, Module(partial(resolve, home)))
+        module.add(
+            name, schema, place, never_none=_NEVER_NONE.get(key, ()), secret=_SECRET.get(key, ())
+        )
+    modules["meta_v1"].classes.append(ClassSource(_PARTIAL.kind, (), _PARTIAL))
+    homes[_PARTIAL.api_version] = "meta_v1"
+
+    version = get("/version")
+    release = f"Kubernetes {int(version['major'])}.{int(version['minor'].rstrip('+'))}"
+    versions = {home: api_version for api_version, home in homes.items()}
+    files = {
+        f"{home}.py": module_source(
+            f"Models of {versions[home]}, as in {release}.\n\n{_NOTICE}\n", module.classes, modules
+        )
+        for home, module in modules.items()
+    }
+    return files | {"_groups.py": _index(homes)}
+
+
+def _locate(reference: str) -> tuple[str, str]:
+    """`io.k8s.api.apps.v1.Deployment` is `Deployment` in `apps_v1`."""
+    *_, group, version, name = reference.split(".")
+    if not f"{group}_{version}_{name}".isidentifier():
+        raise ValueError(f"the schema {reference!r} has no usable name")
+    return f"{group}_{version}", name
+
+
+def _metadata_type(schema: Schema) -> str:
+    wrapped = schema["properties"].get("metadata", {}).get("allOf", [{}])
+    return str(wrapped[0].get("$ref", "")).rpartition(".")[2]
+
+
+def _is_list(schema: Schema) -> bool:
+    """The client reads list pages itself, so `PodList` and its like get no class."""
+    return _metadata_type(schema) == "ListMeta" and "items" in schema["properties"]
+
+
+def _place(schema: Schema, served: dict[tuple[str, str], Schema]) -> ResourceType | None:
+    kinds = schema.get("x-kubernetes-group-version-kind")
+    if not kinds or _metadata_type(schema) != "ObjectMeta":
+        return None
+    group, version, kind = (kinds[0][key] for key in ("group", "version", "kind"))
+    api_version = f"{group}/{version}" if group else version
+    if not re.fullmatch(r"[a-z0-9./-]+", api_version):
+        raise ValueError(f"{api_version!r} is no API version")
+    resource = served.get((api_version, kind), {})
+    return ResourceType(
+        group, version, kind, resource.get("name", ""), resource.get("namespaced", True)
+    )
+
+
+def _index(homes: dict[str, str]) -> str:
+    entries = [f"    {literal(key)}: {literal(home)},\n" for key, home in sorted(homes.items())]
+    docstring = f"The module of each built-in API version.\n\n{_NOTICE}\n"
+    return f'"""{docstring}"""\n\nMODULES = {{\n{"".join(entries)}}}\n'

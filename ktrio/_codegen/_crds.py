@@ -1,0 +1,59 @@
+"""Write classes for custom resources."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from ktrio._codegen._names import pascal_case
+from ktrio._codegen._schemas import Module, Schema, mapping
+from ktrio._codegen._source import module_source
+from ktrio.models._resource import ResourceType
+
+_DOCSTRING = "Custom resource models. Written by `ktrio codegen`."
+
+
+def generate_from_crds(crds: Iterable[Mapping[str, Any]]) -> str:
+    """The source of a module with a class for each served version of each definition.
+
+    One version's class is named as the kind: the stored one if that is served. The others carry
+    their version, as in `WidgetV1beta1`.
+    """
+    module = Module()
+    kinds = []
+    # Kinds are named first, so that a nested class never takes a kind's name.
+    for crd in crds:
+        for index, (place, schema) in enumerate(_versions(crd)):
+            wish = place.kind + (pascal_case(place.version) if index else "")
+            kinds.append((module.reserve(wish, wish + pascal_case(place.group)), schema, place))
+    if not kinds:
+        raise ValueError("there is no CustomResourceDefinition with a served version")
+    for name, schema, place in kinds:
+        try:
+            module.add(name, schema, place)
+        except RecursionError:
+            raise ValueError(f"the schema of {name} is nested too deeply") from None
+    return module_source(_DOCSTRING, module.classes)
+
+
+def _versions(crd: Mapping[str, Any]) -> Iterator[tuple[ResourceType, Schema]]:
+    crd = mapping(crd)
+    title = mapping(crd.get("metadata")).get("name", "a document")
+    if crd.get("kind", "CustomResourceDefinition") != "CustomResourceDefinition":
+        raise ValueError(f"{title!r} is a {crd['kind']!r}, not a CustomResourceDefinition")
+
+    def text(parent: object, key: str, path: str) -> str:
+        value = mapping(parent).get(key)
+        if not isinstance(value, str) or not value or "/" in value:
+            raise ValueError(f"the CustomResourceDefinition {title!r} has no valid {path}.{key}")
+        return value
+
+    spec = mapping(crd.get("spec"))
+    group = text(spec, "group", "spec")
+    kind, plural = (text(spec.get("names"), key, "spec.names") for key in ("kind", "plural"))
+    versions = spec.get("versions")
+    if not isinstance(versions, list):
+        raise ValueError(f"the CustomResourceDefinition {title!r} has no valid spec.versions")
+    for version in sorted(map(mapping, versions), key=lambda version: not version.get("storage")):
+        if version.get("served", True):
+            name = text(version, "name", "spec.versions[]")
+            place = ResourceType(group, name, kind, plural, spec.get("scope") != "Cluster")
+            yield place, mapping(mapping(version.get("schema")).get("openAPIV3Schema"))

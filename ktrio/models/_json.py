@@ -1,0 +1,31 @@
+"""Split, parse and write JSON."""
+
+import json
+from datetime import datetime
+from decimal import Decimal
+from typing import Annotated, Any, TypeAlias
+
+import msgspec
+from msgspec import Raw
+
+#: One JSON object split at its top level, by wire name.
+Fields: TypeAlias = dict[str, Raw]
+
+#: What msgspec raises for data that it cannot read.
+UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+encode = msgspec.json.Encoder().encode
+split_object = msgspec.json.Decoder(Fields).decode
+split_array = msgspec.json.Decoder(list[Raw]).decode
+decode_time = msgspec.json.Decoder(Annotated[datetime, msgspec.Meta(tz=True)]).decode
+decode_bytes = msgspec.json.Decoder(bytes).decode
+
+
+def parse(data: bytes | Raw) -> Any:
+    """Plain values for JSON that was scanned before, whatever its strings and numbers hold."""
+    try:
+        return msgspec.json.decode(data)
+    except UNREADABLE:
+        # A scan lets through broken UTF-8 and numbers that are out of range.
+        text = bytes(data).decode(errors="replace")
+        return json.loads(text, parse_int=lambda digits: int(Decimal(digits)))

@@ -1,0 +1,154 @@
+"""Models of meta.k8s.io/v1, as in Kubernetes 1.34.
+
+Written by `python -m ktrio._codegen`: do not edit.
+"""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any
+
+from ktrio.models._field import field as _field
+from ktrio.models._model import Model
+from ktrio.models._resource import Resource
+
+
+class APIResource(Model):
+    categories: list[str] = _field()
+    group: str | None = None
+    kind: str = _field()
+    name: str = _field()
+    namespaced: bool = _field()
+    short_names: list[str] = _field()
+    singular_name: str = _field()
+    storage_version_hash: str | None = None
+    verbs: list[str] = _field()
+    version: str | None = None
+
+
+class APIResourceList(Model):
+    api_version: str | None = None
+    group_version: str = _field()
+    kind: str | None = None
+    resources: list[APIResource] = _field()
+
+
+class Condition(Model):
+    last_transition_time: datetime | None = None
+    message: str = _field()
+    observed_generation: int | None = None
+    reason: str = _field()
+    status: str = _field()
+    type: str = _field()
+
+
+class DeleteOptions(Model):
+    api_version: str | None = None
+    dry_run: list[str] = _field()
+    grace_period_seconds: int | None = None
+    ignore_store_read_error_with_cluster_breaking_potential: bool | None = None
+    kind: str | None = None
+    orphan_dependents: bool | None = None
+    preconditions: Preconditions | None = None
+    propagation_policy: str | None = None
+
+
+class FieldSelectorRequirement(Model):
+    key: str = _field()
+    operator: str = _field()
+    values: list[str] = _field()
+
+
+class LabelSelector(Model):
+    match_expressions: list[LabelSelectorRequirement] = _field()
+    match_labels: dict[str, str] = _field()
+
+
+class LabelSelectorRequirement(Model):
+    key: str = _field()
+    operator: str = _field()
+    values: list[str] = _field()
+
+
+class ListMeta(Model):
+    continue_: str | None = None
+    remaining_item_count: int | None = None
+    resource_version: str | None = None
+    self_link: str | None = None
+
+
+class ManagedFieldsEntry(Model):
+    api_version: str | None = None
+    fields_type: str | None = None
+    fields_v1: dict[str, Any] = _field()
+    manager: str | None = None
+    operation: str | None = None
+    subresource: str | None = None
+    time: datetime | None = None
+
+
+class ObjectMeta(Model):
+    annotations: dict[str, str] = _field()
+    creation_timestamp: datetime | None = None
+    deletion_grace_period_seconds: int | None = None
+    deletion_timestamp: datetime | None = None
+    finalizers: list[str] = _field()
+    generate_name: str | None = None
+    generation: int | None = None
+    labels: dict[str, str] = _field()
+    managed_fields: list[ManagedFieldsEntry] = _field()
+    name: str = _field()
+    namespace: str | None = None
+    owner_references: list[OwnerReference] = _field()
+    resource_version: str | None = None
+    self_link: str | None = None
+    uid: str = _field()
+
+
+class OwnerReference(Model):
+    api_version: str = _field()
+    block_owner_deletion: bool | None = None
+    controller: bool | None = None
+    kind: str = _field()
+    name: str = _field()
+    uid: str = _field()
+
+
+class Preconditions(Model):
+    resource_version: str | None = None
+    uid: str | None = None
+
+
+class Status(Model):
+    api_version: str | None = None
+    code: int | None = None
+    details: StatusDetails | None = None
+    kind: str | None = None
+    message: str | None = None
+    metadata: ListMeta = _field()
+    reason: str | None = None
+    status: str | None = None
+
+
+class StatusCause(Model):
+    field: str | None = None
+    message: str | None = None
+    reason: str | None = None
+
+
+class StatusDetails(Model):
+    causes: list[StatusCause] = _field()
+    group: str | None = None
+    kind: str | None = None
+    name: str | None = None
+    retry_after_seconds: int | None = None
+    uid: str | None = None
+
+
+class WatchEvent(Model):
+    object: Any = _field()
+    type: str = _field()
+
+
+class PartialObjectMetadata(Resource, api_version="meta.k8s.io/v1", addressable=False):
+    pass

@@ -1,0 +1,27 @@
+"""Models of node.k8s.io/v1, as in Kubernetes 1.34.
+
+Written by `python -m ktrio._codegen`: do not edit.
+"""
+
+from __future__ import annotations
+
+from ktrio.models import core_v1
+from ktrio.models._field import field
+from ktrio.models._model import Model
+from ktrio.models._quantity import Quantity
+from ktrio.models._resource import Resource
+
+
+class Overhead(Model):
+    pod_fixed: dict[str, Quantity] = field()
+
+
+class RuntimeClass(Resource, api_version="node.k8s.io/v1", namespaced=False):
+    handler: str = field()
+    overhead: Overhead | None = None
+    scheduling: Scheduling | None = None
+
+
+class Scheduling(Model):
+    node_selector: dict[str, str] = field()
+    tolerations: list[core_v1.Toleration] = field()

@@ -1,0 +1,16 @@
+"""Models of scheduling.k8s.io/v1, as in Kubernetes 1.34.
+
+Written by `python -m ktrio._codegen`: do not edit.
+"""
+
+from __future__ import annotations
+
+from ktrio.models._field import field
+from ktrio.models._resource import Resource
+
+
+class PriorityClass(Resource, api_version="scheduling.k8s.io/v1", namespaced=False):
+    description: str | None = None
+    global_default: bool | None = None
+    preemption_policy: str | None = None
+    value: int = field()
