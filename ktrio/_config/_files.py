@@ -82,10 +82,10 @@ class Section:
 
     def data(self, key: str) -> bytes:
         text = self.text(key)
+        if text in ("DATA+OMITTED", "REDACTED"):  # both happen to be valid base64
+            raise self.error(f"{key} was left out; export it with `kubectl config view --raw`")
         with suppress(ValueError):
             return base64.b64decode("".join(text.split()), validate=True)
-        if text in ("DATA+OMITTED", "REDACTED"):
-            raise self.error(f"{key} was left out; export it with `kubectl config view --raw`")
         raise self.error(f"{key} is not base64" + ("; encode the PEM text" * ("-----" in text)))
 
 
