@@ -4,7 +4,7 @@ import keyword
 import re
 from collections.abc import Container
 
-# An acronym keeps a plural "s" (podIPs) or a version (IPv6, APIV3); digits stay with their word.
+# An acronym keeps a plural "s" (podIPs) or a version (IPv6); digits stay with their word.
 _WORD = re.compile(r"[A-Z]{2,}(?:s|v\d+)(?![a-z])|[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
 
 # In a class body, a field with one of these names would hide the type from later annotations.
@@ -15,7 +15,7 @@ _MAX_LENGTH = 80
 
 
 def field_name(wire: str, taken: Container[str]) -> str:
-    name = "_".join(_WORD.findall(wire)).lower()[:_MAX_LENGTH]
+    name = "_".join(_WORD.findall(wire.replace("APIV3", "ApiV3"))).lower()[:_MAX_LENGTH]
     if not name[:1].isalpha():
         name = f"field_{name}"
     if keyword.iskeyword(name) or name in _RESERVED_FIELDS:

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from typing import Any, get_type_hints
 
 from attrs import NOTHING
+from msgspec import Raw
 
 from ktrio.models._encode import Encodable
 from ktrio.models._secrets import SecretDict
@@ -87,20 +88,25 @@ class Field:
         if model is None:
             return self
         state = model.__dict__
-        source = state["_source"]
+        source = model._source
+        parent = state.get("_node")
+        if parent is None:
+            parent = state["_node"] = (source, type(model).__name__, None, [0])
+        parent[3][0] += 1
         raw = source.get(self.wire)
-        if raw is not None:
-            parent = state.get("_node") or (source, type(model).__name__, None)
-            structure = self._structure or self._first_structure()
-            value = structure((raw, self.wire, parent), self._hint)
-            if value is None and not is_optional(self._hint):
-                value = self.empty()
-        elif self._make_empty is None:
+        if raw is None and self._make_empty is None:
             return None
-        else:
-            value = self._make_empty()
         # If two threads read at once, both must get the one value that is kept.
-        return state.setdefault(self.name, value)
+        return state.setdefault(self.name, self.value_of(raw, parent))
+
+    def value_of(self, raw: Raw | None, parent: Any) -> Any:
+        """The field's value, given its JSON (None if it is absent) and its model's node."""
+        if raw is not None:
+            structure = self._structure or self.hook()
+            value = structure((raw, self.wire, parent, parent[3]), self._hint)
+            if value is not None or is_optional(self._hint):
+                return value
+        return self._make_empty and self._make_empty()
 
     def __repr__(self) -> str:
         return f"<field {self.wire!r}>" if hasattr(self, "wire") else "<field>"
@@ -138,7 +144,7 @@ class Field:
         """What the field reads as when it is absent."""
         return self._make_empty and self._make_empty()
 
-    def _first_structure(self) -> Hook:
+    def hook(self) -> Hook:
         try:
             hook = hook_for(self.hint)
         except TypeError as error:

@@ -11,13 +11,15 @@ from msgspec import Raw
 #: One JSON object split at its top level, by wire name.
 Fields: TypeAlias = dict[str, Raw]
 
+AwareTime: TypeAlias = Annotated[datetime, msgspec.Meta(tz=True)]
+
 #: What msgspec raises for data that it cannot read.
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 encode = msgspec.json.Encoder().encode
 split_object = msgspec.json.Decoder(Fields).decode
 split_array = msgspec.json.Decoder(list[Raw]).decode
-decode_time = msgspec.json.Decoder(Annotated[datetime, msgspec.Meta(tz=True)]).decode
+decode_time = msgspec.json.Decoder(AwareTime).decode
 decode_bytes = msgspec.json.Decoder(bytes).decode
 
 

@@ -4,7 +4,7 @@ An instance's dict holds:
 
 - `_source`: the JSON that it came from, split by wire name. It is shared and never changed in
   place. `None` in it marks a field that was assigned, and so is present whatever its value.
-- `_node`: where that JSON is within its object, for error messages. Absent at the top.
+- `_node`: where that JSON is within its object, for error messages.
 - the value of each field that was read or assigned.
 """
 
@@ -13,26 +13,31 @@ import difflib
 import inspect
 import re
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import attrs
 from msgspec import Raw
 
 from ktrio._errors import DecodeError
+from ktrio.models._bulk import bulk_reader, split
 from ktrio.models._encode import Encodable, require_aware, unstructure
 from ktrio.models._field import MUTABLE, Field
 from ktrio.models._json import UNREADABLE, Fields, encode, parse, split_object
 from ktrio.models._secrets import SecretDict, hidden, redacted
-from ktrio.models._structure import Hook, Node, converter, null_or_error
-from ktrio.models._types import is_subclass
+from ktrio.models._structure import Hook, Node, null_or_error
 
 M = TypeVar("M", bound="Model")
 
 _CLASS_VAR = re.compile(r"""['"]?(\w+\.)?ClassVar\b""")
 _NO_FIELDS: Fields = {}
 _new = object.__new__
+
+# After this many reads in one object, the parts of it that are opened next are structured whole.
+# Handlers that look at a few fields stay below it, and one that walks everything soon passes it.
+_THOROUGH = 16
 
 
 class _Origin:
@@ -127,6 +132,16 @@ class Model(Encodable):
             if field.required or not (field.default is None or field.default is attrs.NOTHING)
         )
 
+    @cached_property
+    def _source(self) -> dict[str, Any]:
+        # Reached only by a model that was structured whole, which often never needs the split.
+        fields: dict[str, Any] = split(vars(self)["_node"])
+        return fields
+
+    @classmethod
+    def _structure_hook(cls) -> Hook:
+        return _model_hook(cls)
+
     @classmethod
     def _blank(cls) -> Self:
         return view(cls, _NO_FIELDS)
@@ -175,7 +190,7 @@ class Model(Encodable):
 
     def _assign(self, values: Mapping[str, Any]) -> None:
         state = vars(self)
-        source = dict(state["_source"])
+        source = dict(self._source)
         for name, value in values.items():
             field = self._fields[name]
             if value is None:
@@ -192,7 +207,7 @@ class Model(Encodable):
 
     def _to_wire(self) -> dict[str, Any]:
         state = vars(self)
-        source = state["_source"]
+        source = self._source
         wire = dict(source)
         for name, value in state.items():
             field = self._fields.get(name)
@@ -239,7 +254,7 @@ class Model(Encodable):
         state = vars(self)
         parts = []
         for name, field in self._fields.items():
-            if field.wire not in state["_source"] and not _has_content(state.get(name)):
+            if field.wire not in self._source and not _has_content(state.get(name)):
                 continue
             try:
                 value = getattr(self, name)
@@ -253,7 +268,7 @@ class Model(Encodable):
 
     def _undeclared(self) -> Any:
         """The fields that the class does not declare, fit to be shown."""
-        source = vars(self)["_source"]
+        source = self._source
         return redacted({key: parse(source[key]) for key in source if key not in self._by_wire})
 
     def __copy__(self) -> Self:
@@ -265,8 +280,10 @@ class Model(Encodable):
         clone = memo[id(self)] = _new(type(self))
         state = clone.__dict__
         for name, value in self.__dict__.items():
-            private = isinstance(value, MUTABLE) and name != "_source"
+            private = isinstance(value, MUTABLE) and name not in ("_source", "_node")
             state[name] = copy.deepcopy(value, memo) if private else value
+        if "_node" in state and state["_node"][2] is None:
+            del state["_node"]  # the copy counts its own reads
         return clone
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -313,7 +330,14 @@ def from_json(cls: type[M], data: bytes) -> M:
 
 
 def _model_hook(cls: type[Model]) -> Hook:
+    read_whole: Callable[[Node], Model | None] | None = None
+
     def structure(node: Node, _: Any) -> Any:
+        nonlocal read_whole
+        if node[3][0] > _THOROUGH:
+            read_whole = read_whole or bulk_reader(cls)
+            if (whole := read_whole(node)) is not None:
+                return whole
         try:
             fields = split_object(node[0])
         except UNREADABLE:
@@ -325,6 +349,3 @@ def _model_hook(cls: type[Model]) -> Hook:
         return model
 
     return structure
-
-
-converter.register_structure_hook_factory(lambda hint: is_subclass(hint, Model), _model_hook)

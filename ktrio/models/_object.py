@@ -28,7 +28,7 @@ class Object(Resource):
             return self._plain_metadata()
         if key in state.get("_items", ()):
             return state["_items"][key]
-        raw = state["_source"][key]
+        raw = self._source[key]
         if key in self._by_wire:
             return getattr(self, self._by_wire[key].name) if raw is None else parse(raw)
         return state.setdefault("_items", {}).setdefault(key, parse(raw))
@@ -42,10 +42,10 @@ class Object(Resource):
         elif key in self._by_wire:
             setattr(self, self._by_wire[key].name, value)
         elif value is None:
-            state["_source"] = {k: raw for k, raw in state["_source"].items() if k != key}
+            state["_source"] = {k: raw for k, raw in self._source.items() if k != key}
             state.get("_items", {}).pop(key, None)
         else:
-            state["_source"] = {**state["_source"], key: None}
+            state["_source"] = {**self._source, key: None}
             state.setdefault("_items", {})[key] = value
 
     def __delitem__(self, key: str) -> None:
@@ -54,7 +54,7 @@ class Object(Resource):
         self[key] = None
 
     def __contains__(self, key: object) -> bool:
-        return key in vars(self)["_source"] or (key == "metadata" and key in self._to_wire())
+        return key in self._source or (key == "metadata" and key in self._to_wire())
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._to_wire())
@@ -83,7 +83,7 @@ class Object(Resource):
             before = agreed.pop(key, NOTHING)
             now = parse(from_plain[key]) if key in from_plain else NOTHING
             if now != before:
-                source = {**vars(typed)["_source"], key: from_plain.get(key)}
+                source = {**typed._source, key: from_plain.get(key)}
                 if now is NOTHING:
                     del source[key]
                 vars(typed)["_source"] = source

@@ -3,7 +3,6 @@
 import re
 from decimal import Decimal
 from fractions import Fraction
-from functools import lru_cache
 from typing import Any, Self, cast
 
 _BINARY = {f"{prefix}i": Fraction(1024**n) for n, prefix in enumerate("KMGTPE", start=1)}
@@ -21,7 +20,6 @@ PATTERN = (
 _GRAMMAR = re.compile(PATTERN)
 
 
-@lru_cache(maxsize=1024)  # a cluster repeats a few spellings in every pod
 def _parse(text: str) -> Fraction:
     match = _GRAMMAR.fullmatch(text)
     if match is None:

@@ -8,16 +8,16 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 from enum import Enum
-from functools import reduce
+from functools import cache, lru_cache, reduce
 from operator import or_
-from typing import Any, Literal, TypeAlias, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args, get_origin
 
-import cattrs
 import msgspec
 from msgspec import Raw
 
 from ktrio._errors import DecodeError
 from ktrio._text import printable
+from ktrio.models._encode import Encodable
 from ktrio.models._json import (
     UNREADABLE,
     Fields,
@@ -30,9 +30,13 @@ from ktrio.models._json import (
 from ktrio.models._quantity import Quantity
 from ktrio.models._types import bare, container, is_subclass, is_union, item_type
 
-#: Some JSON and where it is: `(raw, key or index, parent node)`, or at the top
-#: `(fields, class name, None)`. It holds no model, so models form no reference cycles.
-Node: TypeAlias = tuple[Any, Any, Any]
+if TYPE_CHECKING:
+    import cattrs
+
+#: Some JSON and where it is: `(raw, key or index, parent node, reads)`, or at the top
+#: `(fields, class name, None, reads)`. `reads[0]` counts the fields read in the whole object.
+#: A plain tuple is the cheapest thing to make. It holds no model, so models form no cycles.
+Node: TypeAlias = tuple[Any, Any, Any, list[int]]
 Hook: TypeAlias = Callable[[Node, Any], Any]
 
 _SCALARS = {str: "a string", int: "an integer", bool: "a boolean", float: "a number"}
@@ -45,15 +49,15 @@ _FOUND = {
 }
 _PLAIN_KEY = re.compile(r"[\w$-]+")
 _decode_text = msgspec.json.Decoder(str).decode
-
-converter = cattrs.BaseConverter()
+_decode_any = msgspec.json.Decoder().decode
+_quantity = lru_cache(maxsize=1024)(Quantity)  # a cluster repeats a few spellings in every pod
 
 
 def hook_for(hint: Any) -> Hook:
     hint = bare(hint)
     if is_subclass(hint, Enum):  # cattrs would send a string enum to the hook for str
         return _enum_hook(hint)
-    return converter.get_structure_hook(hint)
+    return _converter().get_structure_hook(hint)
 
 
 def null_or_error(node: Node, expected: str) -> Any:
@@ -65,7 +69,7 @@ def null_or_error(node: Node, expected: str) -> Any:
     problem = f"expected {expected}, got {'an unreadable one' if found == expected else found}"
     path = ""
     while node[2] is not None:
-        _, key, node = node
+        key, node = node[1:3]
         path = (f".{key}" if _is_plain(key) else f"[{key!r}]") + path
     message = f"cannot read {path.removeprefix('.')} of {_identity(node[0], node[1])}: {problem}"
     raise DecodeError(printable(message)) from None
@@ -129,7 +133,7 @@ def _enum_hook(hint: Any) -> Hook:
 
 def _decode_quantity(raw: Raw) -> Quantity:
     try:
-        return Quantity(_decode_text(raw))
+        return _quantity(_decode_text(raw))
     except msgspec.ValidationError:
         return Quantity._from_json_number(bytes(raw).decode())
 
@@ -143,7 +147,9 @@ def _list_hook(hint: Any) -> Hook:
             items = split_array(node[0])
         except UNREADABLE:
             return null_or_error(node, "an array")
-        return [structure_item((raw, index, node), item) for index, raw in enumerate(items)]
+        return [
+            structure_item((raw, index, node, node[3]), item) for index, raw in enumerate(items)
+        ]
 
     types = scalar_types(item)
     return _in_bulk(list.__class_getitem__(_nullable(types)), structure) if types else structure
@@ -160,7 +166,7 @@ def _map_hook(hint: Any) -> Hook:
             fields = split_object(node[0])
         except UNREADABLE:
             return null_or_error(node, "an object")
-        return {key: structure_item((raw, key, node), item) for key, raw in fields.items()}
+        return {key: structure_item((raw, key, node, node[3]), item) for key, raw in fields.items()}
 
     types = scalar_types(item)
     whole = dict.__class_getitem__((str, _nullable(types))) if types else None
@@ -187,16 +193,24 @@ def _unsupported(hint: Any) -> Hook:
     )
 
 
-# Later entries are tried first.
-converter.register_structure_hook_factory(lambda _: True, _unsupported)
-converter.register_structure_hook_factory(lambda hint: bool(scalar_types(hint)), _scalar_hook)
-converter.register_structure_hook_factory(lambda hint: container(hint) is list, _list_hook)
-converter.register_structure_hook_factory(lambda hint: container(hint) is dict, _map_hook)
-converter.register_structure_hook_func(
-    lambda hint: hint is Any, _leaf_hook(msgspec.json.Decoder().decode, "JSON that Python can hold")
-)
-for _type in _SCALARS:
-    converter.register_structure_hook(_type, _scalar_hook(_type))
-converter.register_structure_hook(bytes, _leaf_hook(decode_bytes, "base64 text"))
-converter.register_structure_hook(datetime, _leaf_hook(decode_time, "an RFC 3339 time"))
-converter.register_structure_hook(Quantity, _leaf_hook(_decode_quantity, "a quantity"))
+@cache
+def _converter() -> "cattrs.BaseConverter":
+    import cattrs  # on the first read, since it is a tenth of the time that `import ktrio` takes
+
+    converter = cattrs.BaseConverter()
+    factories: list[tuple[Callable[[Any], bool], Callable[[Any], Hook]]] = [
+        (lambda hint: True, _unsupported),  # later entries are tried first
+        (lambda hint: hint is Any, lambda _: _leaf_hook(_decode_any, "JSON that Python can hold")),
+        (lambda hint: bool(scalar_types(hint)), _scalar_hook),
+        (lambda hint: container(hint) is list, _list_hook),
+        (lambda hint: container(hint) is dict, _map_hook),
+        (lambda hint: is_subclass(hint, Encodable), lambda cls: cls._structure_hook()),
+    ]
+    for applies, factory in factories:
+        converter.register_structure_hook_factory(applies, factory)
+    for scalar in _SCALARS:
+        converter.register_structure_hook(scalar, _scalar_hook(scalar))
+    converter.register_structure_hook(bytes, _leaf_hook(decode_bytes, "base64 text"))
+    converter.register_structure_hook(datetime, _leaf_hook(decode_time, "an RFC 3339 time"))
+    converter.register_structure_hook(Quantity, _leaf_hook(_decode_quantity, "a quantity"))
+    return converter
