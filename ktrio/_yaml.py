@@ -149,6 +149,8 @@ class _Reader:
             problem = re.sub(
                 r",? but .*|(?<=character) ['\"].*|(?<=handle) .*|^'utf.*", "", error.problem or ""
             )
+            if (at := error.problem_mark) and text.startswith("\t", at.index):
+                problem = "found a tab; indent with spaces"
             raise _Refused(f"not valid YAML or JSON: {problem or 'bad escape'}") from None
         except (yaml.YAMLError, UnicodeError):
             if found := yaml.reader.Reader.NON_PRINTABLE.search(text):

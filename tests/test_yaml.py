@@ -133,7 +133,7 @@ def test_an_alias_is_a_copy():
         (b"k: hunter2: x", "not valid YAML"),
         (b'k: "hunter2\nl: 1\nm: 2', "not valid YAML"),
         (b"hunter2\nl: 1", "not valid YAML"),
-        (b"\tk: hunter2", "not valid YAML"),
+        (b"\tk: hunter2", "found a tab"),
         (b"k: @hunter2", "not valid YAML"),
         (b"k: !hunter2!x y", "not valid YAML"),
         (b'k: "\\hunter2"', "not valid YAML"),
@@ -149,7 +149,7 @@ def test_an_alias_is_a_copy():
 )
 def test_error_names_the_place_but_not_the_text(line, cause):
     with pytest.raises(DecodeError, match=f"^f.yaml: document 2, line 4: .*{cause}") as caught:
-        parse_documents(b"a: 1\n---\nb: ''\n" + line + b"\n", "f.yaml")
+        parse_documents("a: é\n---\nb: ''\n".encode() + line + b"\n", "f.yaml")
     assert "hunter2" not in str(caught.value)
     assert caught.value.__context__ is None
 
@@ -217,7 +217,7 @@ def test_large_or_missing_file_is_refused(tmp_path, monkeypatch):
 PIECES = [*"{}[]:,-?&*!|>'\"#%\\\n\t 019.e_+~\x85\ud800", "<<", "a", ": ", "---\n", "!!int ", "\\U"]
 
 
-@settings(max_examples=500, deadline=None, database=None)
+@settings(max_examples=500)
 @given(st.lists(st.sampled_from(PIECES), max_size=20).map("".join) | st.binary(max_size=20))
 def test_any_input_gives_json_values_or_a_decode_error(data):
     try:

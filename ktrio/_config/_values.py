@@ -50,6 +50,10 @@ def _texts(items: Iterable[str]) -> tuple[str, ...]:
     return tuple(items)
 
 
+def _arguments(items: Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:
+    return _texts(items if isinstance(items, str) else [os.fspath(item) for item in items])
+
+
 def _variables(env: Mapping[str, str]) -> Mapping[str, str]:
     return dict(env)
 
@@ -63,7 +67,7 @@ class ExecPlugin:
     """A program that prints an `ExecCredential`, as in a kubeconfig's `exec` section."""
 
     command: str
-    args: tuple[str, ...] = attrs.field(default=(), converter=_texts, repr=False)
+    args: tuple[str, ...] = attrs.field(default=(), converter=_arguments, repr=False)
     #: Added to this process's environment.
     env: Mapping[str, str] = attrs.field(factory=dict, converter=_variables, repr=False, hash=False)
     api_version: str = _EXEC_VERSIONS[0]

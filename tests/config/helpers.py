@@ -84,7 +84,7 @@ with open(here / "runs", "a") as runs:
            "env": {k: v for k, v in os.environ.items() if k.startswith("TEST_")}}
     print(json.dumps(run), file=runs)
 print(plan["stderr"], end="", file=sys.stderr, flush=True)
-for _ in range(6000):
+for _ in range(12000):
     if not (here / "hold").exists():
         break
     time.sleep(0.01)
@@ -178,10 +178,10 @@ async def _copy(source, sink, scope):
     scope.cancel()
 
 
-async def splice(client, port):
-    async with await trio.open_tcp_stream("127.0.0.1", port) as server, trio.open_nursery() as both:
-        both.start_soon(_copy, client, server, both.cancel_scope)
-        both.start_soon(_copy, server, client, both.cancel_scope)
+async def splice(one, other):
+    async with trio.open_nursery() as both:
+        both.start_soon(_copy, one, other, both.cancel_scope)
+        both.start_soon(_copy, other, one, both.cancel_scope)
 
 
 class Proxy:
@@ -190,11 +190,23 @@ class Proxy:
     def __init__(self, login=None):
         self.login = login
         self.targets = []
+        self._tunnels = []
 
     async def start(self, nursery, scheme, *, tls=None):
         """Listen, and return the address."""
         handler = self._socks5 if scheme.startswith("socks5") else self._connect
         return f"127.0.0.1:{await serve(nursery, handler, tls=tls if scheme == 'https' else None)}"
+
+    def cut(self):
+        """Close every tunnel."""
+        for tunnel in self._tunnels:
+            tunnel.cancel()
+
+    async def _tunnel(self, client, port):
+        async with await trio.open_tcp_stream("127.0.0.1", port) as server:
+            with trio.CancelScope() as scope:
+                self._tunnels.append(scope)
+                await splice(client, server)
 
     async def _connect(self, stream):
         head = await take_head(stream)
@@ -205,7 +217,7 @@ class Proxy:
         self.targets.append(host.strip("[]"))
         await stream.send_all(b"HTTP/1.1 200 OK\r\n")
         await stream.send_all(b"Via: test\r\n\r\n")
-        await splice(stream, int(port))
+        await self._tunnel(stream, int(port))
 
     async def _socks5(self, stream):
         async def counted():
@@ -232,4 +244,4 @@ class Proxy:
         port = int.from_bytes(await take(stream, 2))
         for byte in b"\x05\x00\x00\x01\x7f\x00\x00\x01\x00\x00":
             await stream.send_all(bytes([byte]))
-        await splice(stream, port)
+        await self._tunnel(stream, port)

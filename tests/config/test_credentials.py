@@ -327,6 +327,22 @@ async def test_hung_plugin_is_killed_and_its_prompt_was_shown(signed_in, plugin,
     assert not is_running(plugin.runs[0]["pid"])
 
 
+async def test_without_a_terminal_a_script_is_killed_with_its_children(
+    signed_in, plugin, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(os, "ctermid", lambda: str(tmp_path / "no terminal"))
+    plugin.grants("t")
+    plugin.hold()
+    os.mkfifo(fifo := tmp_path / "fifo")
+    settings = plugin.settings(command="sh", args=["-c", '"$0" > "$1"; true', plugin.path, fifo])
+    with open(os.open(fifo, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as childs_output:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(signed_in(exec_plugin=settings).current)
+            await eventually(lambda: plugin.runs)
+            nursery.cancel_scope.cancel()
+        await eventually(lambda: childs_output.read(1) == b"")
+
+
 async def test_plugin_may_leave_a_child_that_holds_its_pipes(signed_in, plugin, tmp_path):
     plugin.grants("t")
     pid_file = tmp_path / "pid"
