@@ -1,7 +1,7 @@
 """Write the modules of the built-in API groups from a server's OpenAPI and discovery."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
@@ -29,18 +29,18 @@ _SECRET = {
 _PARTIAL = ResourceType("meta.k8s.io", "v1", "PartialObjectMetadata", "", True)
 
 
-def generate_builtin(get: Callable[[str], Any]) -> dict[str, str]:
+async def generate_builtin(get: Callable[[str], Awaitable[Any]]) -> dict[str, str]:
     """Source text by file name. `get` gives the JSON at a path of a server that has no CRDs."""
     schemas: dict[str, Schema] = {}
     served: dict[tuple[str, str], Schema] = {}
-    for path, entry in sorted(get("/openapi/v3")["paths"].items()):
+    for path, entry in sorted((await get("/openapi/v3"))["paths"].items()):
         if _STABLE.fullmatch(path):
-            document = get(entry["serverRelativeURL"])
+            document = await get(entry["serverRelativeURL"])
             found = document.get("components", {}).get("schemas", {})
             schemas |= {
                 name: schema for name, schema in found.items() if name.startswith("io.k8s.")
             }
-            discovery = get(f"/{path}")
+            discovery = await get(f"/{path}")
             for resource in discovery["resources"]:
                 if "/" not in resource["name"]:
                     served[discovery["groupVersion"], resource["kind"]] = resource
@@ -70,7 +70,7 @@ def generate_builtin(get: Callable[[str], Any]) -> dict[str, str]:
     modules["meta_v1"].classes.append(ClassSource(_PARTIAL.kind, (), _PARTIAL))
     homes[_PARTIAL.api_version] = "meta_v1"
 
-    version = get("/version")
+    version = await get("/version")
     release = f"Kubernetes {int(version['major'])}.{int(version['minor'].rstrip('+'))}"
     versions = {home: api_version for api_version, home in homes.items()}
     files = {

@@ -269,7 +269,8 @@ class Model(Encodable):
     def _undeclared(self) -> Any:
         """The fields that the class does not declare, fit to be shown."""
         source = self._source
-        return redacted({key: parse(source[key]) for key in source if key not in self._by_wire})
+        unknown = {key: parse(source[key]) for key in source if key not in self._by_wire}
+        return redacted(unknown, parse(source.get("kind") or b"null"))
 
     def __copy__(self) -> Self:
         clone = _new(type(self))
@@ -311,7 +312,7 @@ def _declare(cls: type, name: str, annotation: Any) -> Field:
         field = Field(None, attrs.NOTHING, True, False)
     elif not isinstance(field, Field):
         if type(field).__module__.partition(".")[0] in ("attr", "attrs", "dataclasses"):
-            raise TypeError(f"{cls.__name__}.{name}: declare a model's field with ktrio.field()")
+            raise TypeError(f"{cls.__name__}.{name}: use the field() of ktrio.models here")
         field = Field(None, field, False, False)
     field.bind(cls, name, annotation)
     setattr(cls, name, field)

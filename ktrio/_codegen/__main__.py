@@ -1,0 +1,43 @@
+"""Rewrite the built-in models from the server that the kubeconfig names."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl
+
+import trio
+
+from ktrio import models
+from ktrio._api import connect
+from ktrio._codegen._builtin import generate_builtin
+from ktrio._errors import KtrioError
+
+
+async def _generate(kubeconfig: str | None) -> dict[str, str]:
+    async with connect(kubeconfig) as client:
+
+        async def get(url: str) -> Any:
+            path, _, query = url.partition("?")
+            return (await client.raw("GET", path, params=dict(parse_qsl(query)))).json()
+
+        return await generate_builtin(get)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m ktrio._codegen", description=__doc__)
+    parser.add_argument("--kubeconfig", help="of a server with no custom resources")
+    parser.add_argument("--output", type=Path, default=Path(models.__file__).parent)
+    options = parser.parse_args()
+    try:
+        files = trio.run(_generate, options.kubeconfig)
+        options.output.mkdir(parents=True, exist_ok=True)
+        for name, source in files.items():
+            (options.output / name).write_text(source, encoding="utf-8", newline="\n")
+    except (KtrioError, OSError, ValueError) as error:
+        sys.exit(f"error: {error}")
+    print(f"Wrote {len(files)} files to {options.output}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+"""Models behave as ordinary attrs objects."""
+
+import copy
+import gc
+import pickle
+import weakref
+
+import attrs
+import pytest
+
+from ktrio.models import Quantity, from_dict, to_dict
+from ktrio.models.core_v1 import ConfigMap, Container, Pod, PodSpec, ResourceRequirements, Secret
+from ktrio.models.meta_v1 import ObjectMeta
+from tests.models.helpers import pod_data, read_everything
+
+
+def test_a_constructed_object_writes_its_kind_and_only_what_it_was_given():
+    pod = Pod(metadata=ObjectMeta(name="web", namespace=None), spec=PodSpec(host_pid=False))
+    assert to_dict(pod) == {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": "web"},
+        "spec": {"hostPID": False},
+    }
+
+
+def test_attrs_knows_the_fields():
+    assert attrs.has(Pod)
+    assert {"api_version", "kind", "metadata", "spec", "status"} <= attrs.fields_dict(Pod).keys()
+    assert attrs.asdict(Container(name="web"))["name"] == "web"
+
+
+def test_evolve_keeps_unknown_null_and_unreadable_fields():
+    data = {"name": "a", "image": "i", "new": 1, "args": None, "tty": "yes"}
+    before = from_dict(Container, data)
+    after = attrs.evolve(before, name="b", image=None)
+    assert to_dict(after) == {"name": "b", "new": 1, "args": None, "tty": "yes"}
+    assert to_dict(before) == data
+
+
+def test_equality_is_by_value():
+    def limits(text):
+        return ResourceRequirements(limits={"memory": Quantity(text)})
+
+    assert limits("1Gi") == limits("1024Mi") != limits("1G")
+    assert from_dict(Container, {"name": "a", "args": None}) == Container(name="a")
+    assert from_dict(Container, {"name": "a", "new": 1}) != Container(name="a")
+    assert from_dict(Container, {"new": [1]}) != from_dict(Container, {"new": [2]})
+    assert from_dict(Container, {"tty": "a"}) != from_dict(Container, {"tty": "b"})
+    assert from_dict(ConfigMap, {}) != from_dict(Secret, {})
+    with pytest.raises(TypeError, match="unhashable"):
+        hash(Pod())
+
+
+def test_repr_shows_what_is_present():
+    container = from_dict(Container, {"name": "a", "new": 1})
+    assert container.env == []
+    container.args.append("-v")
+    assert repr(container) == "Container(args=['-v'], name='a', **{'new': 1})"
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda pod: pickle.loads(pickle.dumps(pod))])
+@pytest.mark.parametrize("read", [False, True])
+def test_a_deep_copy_is_independent(clone, read):
+    pod = from_dict(Pod, pod_data())
+    if read:
+        read_everything(pod)
+    other = clone(pod)
+    assert other == pod
+    other.metadata.labels.clear()
+    other.spec.containers[0].image = "changed"
+    assert other != pod
+    assert to_dict(pod) == pod_data()
+
+
+def test_a_deep_copy_shares_the_bytes():
+    pod = from_dict(Pod, pod_data())
+    assert copy.deepcopy(pod)._source is pod._source
+
+
+def test_assigning_to_a_shallow_copy_leaves_the_original():
+    container = Container(name="a")
+    copy.copy(container).name = None
+    assert to_dict(container) == {"name": "a"}
+
+
+def test_a_read_object_is_freed_without_the_cycle_collector():
+    pod = from_dict(Pod, pod_data())
+    read_everything(pod)
+    alive = [weakref.ref(pod), weakref.ref(pod.spec.containers[0])]
+    gc.disable()
+    try:
+        del pod
+        assert [ref() for ref in alive] == [None, None]
+    finally:
+        gc.enable()
+
+
+def test_a_misspelt_field_fails():
+    with pytest.raises(TypeError, match="did you mean 'node_name'"):
+        PodSpec(nodeName="n")
+    with pytest.raises(AttributeError, match="did you mean 'node_name'"):
+        PodSpec().node_nam = "n"
+    with pytest.raises(AttributeError, match="node_nam"):
+        _ = PodSpec().node_nam
