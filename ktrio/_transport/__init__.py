@@ -1,0 +1,1 @@
+"""HTTP, TLS, credentials and retries. Errors of httpx and of sockets stop here."""

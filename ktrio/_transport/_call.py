@@ -1,0 +1,40 @@
+"""A request as the layers above describe it."""
+
+import re
+from collections.abc import Mapping
+
+import attrs
+
+_TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
+# These say where a request goes and where it ends, so they are the transport's alone.
+_RESERVED = {"host", "content-length", "transfer-encoding"}
+
+
+@attrs.frozen(repr=False)
+class Call:
+    #: What we are doing, for messages: "replace configmaps default/web".
+    action: str
+    method: str
+    #: Percent-encoded already, and below the server's path prefix.
+    path: str
+    params: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
+    headers: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
+    body: bytes | None = attrs.field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        if not re.fullmatch(_TOKEN, self.method):
+            raise ValueError(f"{self.method!r} is not an HTTP method")
+        if not re.fullmatch(r"/(?!/)[^\x00-\x1f\x7f#]*", self.path):
+            raise ValueError(
+                "give a path on the API server, such as '/version': "
+                "credentials are never sent to another URL"
+            )
+        for name, value in self.headers.items():
+            if not re.fullmatch(_TOKEN, name) or name.lower() in _RESERVED:
+                raise ValueError(f"the header {name!r} cannot be set")
+            if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value):
+                raise ValueError(f"the value of the header {name} holds a control character")
+
+    @property
+    def is_read(self) -> bool:
+        return self.method in ("GET", "HEAD")

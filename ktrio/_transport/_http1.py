@@ -1,0 +1,221 @@
+"""An HTTP/1.1 transport for httpx, on Trio's streams and the httptools parser.
+
+httpx's stock transport costs more per chunk than decoding the event in it, warns under Trio when
+a stream is left early, and drops the TLS name and keepalive behind a proxy. HTTP/2 is no way out:
+there, an idle watch holds up the other streams of its connection.
+"""
+
+import ssl
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Self
+
+import httptools
+import httpx
+import trio
+
+#: The request extension that carries the `ssl.SSLContext` to connect with.
+TLS_EXTENSION = "ktrio.tls"
+
+# Below the idle limits of common load balancers and NATs, which forget without telling.
+_MAX_IDLE_SECONDS = 30.0
+_MAX_HEAD_BYTES = 1 << 20
+_READ_SIZE = 1 << 16
+
+Dial = Callable[[ssl.SSLContext | None], Awaitable[trio.abc.Stream]]
+
+
+class _Connection:
+    def __init__(self, stream: trio.abc.Stream, tls: ssl.SSLContext | None) -> None:
+        self.stream = stream
+        self.tls = tls
+        self.idle_since = 0.0
+        while isinstance(stream, trio.SSLStream):
+            stream = stream.transport_stream
+        assert isinstance(stream, trio.SocketStream)
+        self._socket = stream.socket
+
+    def is_stale(self) -> bool:
+        # An idle connection has nothing to read but its close.
+        idle = trio.current_time() - self.idle_since
+        return idle > _MAX_IDLE_SECONDS or self._socket.is_readable()
+
+    def close(self) -> None:
+        # Without TLS's goodbye, which HTTP does not need: this can neither block nor be cancelled.
+        self._socket.close()
+
+
+class ResponseParser:
+    """Bytes in, one response out. The `on_` methods are httptools' callbacks."""
+
+    def __init__(self, *, has_body: bool = True) -> None:
+        self.status = 0
+        self.headers: list[tuple[bytes, bytes]] = []
+        self.complete = False
+        self.reusable = False
+        self._has_body = has_body
+        self._head_bytes = 0
+        self._parts: list[bytes] = []
+        self.on_body = self._parts.append
+        self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
+
+    def on_message_begin(self) -> None:
+        if self.complete:
+            raise ValueError("data after the response")
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if not self.status:  # else a trailer
+            self.headers.append((name, value.strip()))
+
+    def on_headers_complete(self) -> None:
+        assert self._parser is not None
+        status = self._parser.get_status_code()
+        if status < 200:
+            self.headers.clear()  # an interim response; the real one follows
+        else:
+            self.status = status
+            self.complete = not self._has_body
+
+    def on_message_complete(self) -> None:
+        assert self._parser is not None
+        if self.status:
+            self.complete = True
+            self.reusable = self._parser.should_keep_alive()
+
+    def feed(self, data: bytes) -> None:
+        """Take the next bytes from the connection; `b""` is its end."""
+        assert self._parser is not None
+        if not data:
+            self._end()
+            return
+        try:
+            self._parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            self.reusable = False
+            if not self.complete:
+                raise httpx.RemoteProtocolError("the reply is not valid HTTP/1.1") from None
+        if not self.status:
+            self._head_bytes += len(data)
+            if self._head_bytes > _MAX_HEAD_BYTES:
+                raise httpx.RemoteProtocolError("the reply's headers are over 1 MiB")
+
+    def _end(self) -> None:
+        if not self.status:
+            raise httpx.RemoteProtocolError("the connection closed without a reply")
+        names = {name.lower() for name, _ in self.headers}
+        if names & {b"content-length", b"transfer-encoding"}:
+            raise httpx.RemoteProtocolError("the connection closed in the middle of the reply")
+        self.complete = True
+
+    def take_body(self) -> bytes:
+        """The body bytes that arrived since the last call."""
+        body = b"".join(self._parts)
+        self._parts.clear()
+        return body
+
+    def close(self) -> None:
+        self._parser = None  # it refers back to us
+
+
+class _Exchange(httpx.AsyncByteStream):
+    """One request and its reply. No generator, so leaving early leaves nothing to finalize."""
+
+    def __init__(
+        self, connection: _Connection, parser: ResponseParser, keep: Callable[[_Connection], None]
+    ) -> None:
+        self._connection = connection
+        self._parser = parser
+        self._keep = keep
+        self._closed = False
+
+    async def begin(self, request: bytes) -> None:
+        try:
+            await self._connection.stream.send_all(request)
+        except trio.BrokenResourceError as error:
+            raise httpx.WriteError(_broken(error)) from error
+        while not self._parser.status:
+            await self._read()
+
+    async def _read(self) -> None:
+        try:
+            data = await self._connection.stream.receive_some(_READ_SIZE)
+        except trio.BrokenResourceError as error:
+            raise httpx.ReadError(_broken(error)) from error
+        self._parser.feed(bytes(data))
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        while not (body := self._parser.take_body()):
+            if self._parser.complete:
+                raise StopAsyncIteration
+            await self._read()
+        return body
+
+    async def aclose(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        self._parser.close()
+        if self._parser.reusable:
+            self._keep(self._connection)
+        else:
+            self._connection.close()
+
+
+def _broken(error: trio.BrokenResourceError) -> str:
+    cause: BaseException = error
+    while cause.__cause__ is not None:
+        cause = cause.__cause__
+    return f"the connection broke ({cause or type(cause).__name__})"
+
+
+class Http1Transport(httpx.AsyncBaseTransport):
+    """Requests to one server, on connections that are kept for a short while."""
+
+    def __init__(self, dial: Dial) -> None:
+        self._dial = dial
+        self._idle: deque[_Connection] = deque()
+        self._closed = False
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        lines = [b"%s %s HTTP/1.1" % (request.method.encode(), request.url.raw_path)]
+        lines += [b"%s: %s" % header for header in request.headers.raw]
+        message = b"\r\n".join([*lines, b"", request.content])
+
+        tls = request.extensions.get(TLS_EXTENSION)
+        connection = self._take_idle(tls) or _Connection(await self._dial(tls), tls)
+        parser = ResponseParser(has_body=request.method != "HEAD")
+        exchange = _Exchange(connection, parser, self._keep)
+        try:
+            await exchange.begin(message)
+        except BaseException:
+            await exchange.aclose()
+            raise
+        return httpx.Response(parser.status, headers=parser.headers, stream=exchange)
+
+    def _take_idle(self, tls: ssl.SSLContext | None) -> _Connection | None:
+        while self._idle and self._idle[0].is_stale():
+            self._idle.popleft().close()
+        while self._idle:
+            connection = self._idle.pop()
+            # A connection keeps the client certificate that it was opened with.
+            if connection.tls is tls and not connection.is_stale():
+                return connection
+            connection.close()
+        return None
+
+    def _keep(self, connection: _Connection) -> None:
+        connection.idle_since = trio.current_time()
+        self._idle.append(connection)
+        if self._closed:
+            self.close_idle()
+
+    def close_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    async def aclose(self) -> None:
+        self._closed = True
+        self.close_idle()

@@ -1,0 +1,70 @@
+"""What a reply says besides its content: errors and warnings."""
+
+import inspect
+import re
+import warnings
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx
+import msgspec
+
+from ktrio._errors import ApiError, ApiWarning, api_error
+from ktrio._text import printable
+from ktrio._transport._call import Call
+
+_QUOTED = r'"(?:\\.|[^"\\])*"'
+# Where the server echoes what was sent: a rejected patch is quoted with the whole object.
+_ECHO = rf"(?s)(Invalid value: |Unsupported value: |, got |error found in )(?:{_QUOTED}|.*)"
+
+
+def error_of(call: Call, response: httpx.Response, body: bytes) -> ApiError:
+    """The error for a reply that is no success. Its body is a Status, text or a proxy's HTML."""
+    try:
+        status = msgspec.json.decode(body)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        status = None
+    if not isinstance(status, dict) or status.get("kind") != "Status":
+        message = f"HTTP {response.status_code} {response.reason_phrase}".strip()
+        text = " ".join(body[:300].decode(errors="replace").split())
+        if response.is_redirect:
+            message += ": redirects are not followed, since credentials would go along"
+        elif text and not text.startswith("<"):
+            message += f": {text}"
+        status = {"kind": "Status", "status": "Failure", "message": message}
+    status["code"] = response.status_code
+    if call.body is not None and "secrets" in call.path.partition("?")[0].split("/"):
+        status = _without_echo(status)
+    return api_error(call.action, status, _retry_after(response.headers.get("retry-after", "")))
+
+
+def _without_echo(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_echo(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_echo(item) for item in value]
+    return re.sub(_ECHO, r"\1<hidden>", value) if isinstance(value, str) else value
+
+
+def _retry_after(header: str) -> float | None:
+    if re.fullmatch(r"[0-9]+", header):
+        return float(header)
+    try:
+        return max(0.0, (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds())
+    except (ValueError, TypeError, OverflowError):
+        return None
+
+
+def pass_on_warnings(response: httpx.Response) -> None:
+    for header in response.headers.get_list("warning"):
+        for quoted in re.findall(rf"299 \S+ ({_QUOTED})", header):
+            warn(re.sub(r"\\(.)", r"\1", quoted[1:-1]))
+
+
+def warn(message: str) -> None:
+    """Issue an `ApiWarning` that points at the first caller outside ktrio."""
+    level, frame = 1, inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("ktrio."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(printable(message), ApiWarning, stacklevel=level)
