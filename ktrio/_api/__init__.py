@@ -1,0 +1,17 @@
+"""The client, discovery, collections and manifests."""
+
+from ktrio._api._apply_all import apply_all
+from ktrio._api._client import Client, connect
+from ktrio._api._collection import Collection
+from ktrio._api._manifests import Manifest, load_manifests
+from ktrio._api._pages import ObjectList
+
+__all__ = [
+    "Client",
+    "Collection",
+    "Manifest",
+    "ObjectList",
+    "apply_all",
+    "connect",
+    "load_manifests",
+]

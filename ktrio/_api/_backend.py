@@ -1,0 +1,24 @@
+"""What the collections of one client share."""
+
+import attrs
+
+from ktrio._api._discovery import Discovery
+from ktrio._api._owner import Owner
+from ktrio._errors import UnknownResource
+from ktrio._transport._call import Call
+from ktrio._transport._session import Session
+
+
+@attrs.frozen(eq=False)
+class Backend:
+    session: Session
+    discovery: Discovery
+    owner: Owner
+    field_manager: str
+
+    async def send(self, call: Call) -> bytes:
+        try:
+            return (await self.session.request(call)).content
+        except UnknownResource:
+            self.discovery.forget()
+            raise

@@ -1,0 +1,92 @@
+"""The bodies of writes."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import msgspec
+
+from ktrio._api._scope import Target
+from ktrio.models import Resource
+from ktrio.models._codec import to_json
+
+Propagation = Literal["Background", "Foreground", "Orphan"]
+
+# The subresources whose body is not the object itself.
+_BODY_TYPES = {
+    "scale": ("autoscaling/v1", "Scale"),
+    "eviction": ("policy/v1", "Eviction"),
+    "token": ("authentication.k8s.io/v1", "TokenRequest"),
+    "binding": ("v1", "Binding"),
+}
+# The server parses an apply as YAML, which refuses or silently folds these when they come raw.
+_NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+class Body:
+    """An object on its way to the server. Its fields stay bytes, apart from the metadata."""
+
+    def __init__(self, obj: Resource | Mapping[str, Any]) -> None:
+        if not isinstance(obj, Resource | Mapping):
+            raise ValueError(f"expected a model or a dict, not {type(obj).__name__}")
+        self._fields = msgspec.json.decode(to_json(obj), type=dict[str, msgspec.Raw])
+        metadata = self._read("metadata") or {}
+        if not isinstance(metadata, dict):
+            raise ValueError("the object's metadata must be a mapping")
+        self.metadata: dict[str, Any] = metadata
+        self.name: str | None = metadata.get("name")
+        self.namespace: str | None = metadata.get("namespace")
+        self.kind = self._read("kind")
+
+    def _read(self, field: str) -> Any:
+        return msgspec.json.decode(self._fields.get(field, b"null"))
+
+    def as_dict(self) -> dict[str, Any]:
+        return {**{field: self._read(field) for field in self._fields}, "metadata": self.metadata}
+
+    def check_kind(self, kind: str, api_version: str | None = None) -> None:
+        own_version = self._read("apiVersion")
+        if self.kind not in (None, "", kind):
+            raise ValueError(f"{self.name!r} is a {self.kind}, but a {kind} is needed here")
+        if api_version and own_version not in (None, "", api_version):
+            raise ValueError(f"{self.name!r} is {own_version}, but {api_version} is needed here")
+
+    def encode(self, target: Target, subresource: str | None, *, without: str = "") -> bytes:
+        """JSON with the type filled in, and the metadata field `without` left out."""
+        own_type = target.type.api_version, target.type.kind
+        api_version, kind = _BODY_TYPES.get(subresource or "", own_type)
+        self.check_kind(kind, api_version)
+        metadata = {key: value for key, value in self.metadata.items() if key != without}
+        typed = {"apiVersion": api_version, "kind": kind, "metadata": metadata}
+        return msgspec.json.encode({**self._fields, **typed})
+
+
+def as_yaml(json: bytes) -> bytes:
+    """The same JSON, in the spelling that a YAML parser reads unchanged."""
+    # Escapes that came in with the object are JSON's alone: `\/` and surrogate pairs.
+    text = msgspec.json.encode(msgspec.json.decode(json)).decode()
+    return _NOT_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
+
+
+def delete_options(
+    *,
+    propagation: Propagation,
+    grace_period: int | None,
+    dry_run: bool,
+    uid: str | None = None,
+    resource_version: str | None = None,
+) -> bytes:
+    if propagation not in ("Background", "Foreground", "Orphan"):
+        raise ValueError(f"propagation is Background, Foreground or Orphan, not {propagation!r}")
+    options: dict[str, Any] = {"propagationPolicy": propagation}
+    if grace_period is not None:
+        if not isinstance(grace_period, int) or grace_period < 0:
+            raise ValueError(f"grace_period is a whole number of seconds, not {grace_period!r}")
+        options["gracePeriodSeconds"] = grace_period
+    if dry_run:
+        # A DELETE with a body ignores the query's dryRun, and really deletes.
+        options["dryRun"] = ["All"]
+    wanted = {"uid": uid, "resourceVersion": resource_version}
+    if preconditions := {key: value for key, value in wanted.items() if value is not None}:
+        options["preconditions"] = preconditions
+    return msgspec.json.encode(options)

@@ -1,0 +1,81 @@
+"""Read manifests from files. No network."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from ktrio._errors import DecodeError, ManifestError
+from ktrio._text import printable
+from ktrio._yaml import parse_documents, read_documents
+from ktrio.models import Object, Resource, from_dict
+from ktrio.models._registry import builtin_model
+
+_SUFFIXES = (".json", ".yaml", ".yml")
+
+
+@attrs.frozen
+class Manifest:
+    """An object, and where it was read, which errors about it will name."""
+
+    object: Resource
+    source: str
+
+
+def load_manifests(
+    *paths: str | os.PathLike[str], text: str | bytes | None = None, recursive: bool = False
+) -> list[Manifest]:
+    """The objects in YAML or JSON files, in folders of them, and in `text`, as kubectl reads them.
+
+    Lists are flattened and empty documents are skipped. Raises `ManifestError`.
+    """
+    if not paths and text is None:
+        raise ValueError("give a file, a folder or text=")
+    try:
+        files = [file for path in paths for file in _files(Path(path), recursive)]
+        read = [(str(file), read_documents(file)) for file in files]
+        if text is not None:
+            read.append(("<text>", parse_documents(text, "<text>")))
+    except DecodeError as error:
+        raise ManifestError(str(error)) from None
+    except OSError as error:
+        raise ManifestError(printable(f"{error.filename}: {error.strerror}")) from None
+    return [
+        manifest
+        for name, documents in read
+        for number, document in enumerate(documents, 1)
+        if document is not None and document != {}
+        for manifest in _flatten(document, printable(f"{name}, document {number}"))
+    ]
+
+
+def _files(path: Path, recursive: bool) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    entries = path.rglob("*") if recursive else path.iterdir()
+    files = sorted(entry for entry in entries if entry.suffix in _SUFFIXES and not entry.is_dir())
+    if not files:
+        raise ManifestError(printable(f"{path}: the folder has no {', '.join(_SUFFIXES)} file"))
+    return files
+
+
+def _flatten(document: Any, source: str) -> Iterator[Manifest]:
+    if not isinstance(document, dict):
+        found = "a list" if isinstance(document, list) else "a single value"
+        raise ManifestError(f"{source}: expected an object with apiVersion and kind, not {found}")
+    for field in ("apiVersion", "kind"):
+        if not document.get(field) or not isinstance(document[field], str):
+            raise ManifestError(f"{source}: {field} is missing or is not a string")
+    api_version, kind = document["apiVersion"], document["kind"]
+    if not (kind.endswith("List") and "items" in document):
+        yield Manifest(from_dict(builtin_model(api_version, kind) or Object, document), source)
+        return
+    if not isinstance(document["items"], list | None):
+        raise ManifestError(f"{source}: items must be a list")
+    # The items of a typed list, as the server writes it, do not repeat their type.
+    implied = {"apiVersion": api_version, "kind": kind[:-4]} if kind != "List" else {}
+    for number, item in enumerate(document["items"] or (), 1):
+        typed = implied | item if isinstance(item, dict) else item
+        yield from _flatten(typed, f"{source}, item {number}")

@@ -1,0 +1,64 @@
+"""Label and field selector terms. A value from the caller can never become a second term."""
+
+import re
+from types import EllipsisType
+
+_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
+_DNS_LABEL = r"[a-z0-9](?:[a-z0-9-]*[a-z0-9])?"
+_KEY = rf"(?:{_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_NAME}"
+_VALUE = rf"(?:{_NAME})?"
+_TERM = (
+    rf"! ?{_KEY}"
+    rf"|{_KEY}(?: ?(?:==?|!=) ?{_VALUE}"
+    rf"| ?[<>] ?[0-9]+"
+    rf"| (?:in|notin) ?\((?: ?{_NAME})? ?(?:,(?: ?{_NAME})? ?)*\))?"
+)
+_NAME_RULE = "up to 63 letters, digits, '.', '_' and '-', with a letter or digit at both ends"
+_FIELD = r"[A-Za-z0-9_./-]+"
+
+
+def label_term(key: str, value: str | EllipsisType) -> str:
+    """`key=value`, or `key` alone. Labels have no escaping, so the only defence is to refuse."""
+    if not re.fullmatch(_KEY, key):
+        raise ValueError(f"{key!r} is not a label key: an optional 'dns.name/', then {_NAME_RULE}")
+    if value is ...:
+        return key
+    if not isinstance(value, str) or not re.fullmatch(_VALUE, value):
+        raise ValueError(f"{value!r} is not a label value: a string of {_NAME_RULE}")
+    return f"{key}={value}"
+
+
+def label_terms(selector: str) -> list[str]:
+    """The checked terms of a selector in kubectl's syntax."""
+    if not selector.strip():
+        raise ValueError("the label selector is empty, and would match everything")
+    # A comma inside parentheses separates values, not terms.
+    terms = [" ".join(term.split()) for term in re.split(r",(?![^()]*\))", selector)]
+    for term in terms:
+        if not re.fullmatch(_TERM, term):
+            raise ValueError(
+                f"{term!r} in the label selector {selector!r} is not one of: key, !key, "
+                "key=value, key!=value, key in (a,b), key notin (a,b), key>1, key<1"
+            )
+    return terms
+
+
+def field_term(field: str, value: str, *, negate: bool = False) -> str:
+    """`field=value` or `field!=value`, with the value escaped."""
+    if not re.fullmatch(_FIELD, field):
+        raise ValueError(f"{field!r} is not a field path such as 'spec.nodeName'")
+    if not isinstance(value, str):
+        raise ValueError(f"the value for the field {field} must be a string, not {value!r}")
+    return field + ("!=" if negate else "=") + re.sub(r"[\\,=]", r"\\\g<0>", value)
+
+
+def parse_field_selector(selector: str) -> list[tuple[str, str, bool]]:
+    """Split kubectl's `--field-selector` syntax into (field, value, negate)."""
+    terms = []
+    for term in re.findall(r"(?:\\.?|[^\\,])+", selector, re.DOTALL):
+        match = re.fullmatch(rf"({_FIELD})(!=|==?)((?:\\[\\,=]|[^\\=])*)", term)
+        if match is None:
+            raise ValueError(f"{term!r} in the field selector is not field=value or field!=value")
+        field, operator, value = match.groups()
+        terms.append((field, re.sub(r"\\(.)", r"\1", value), operator == "!="))
+    return terms
