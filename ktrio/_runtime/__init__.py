@@ -1,0 +1,1 @@
+"""Informers, waiting, work queues, controllers and leader election, on the public API."""

@@ -1,0 +1,115 @@
+"""Bytes into records: split a stream into lines, and find each line's identity. No I/O."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from ktrio._api._pages import MALFORMED, BeyondLimit, too_deep
+from ktrio._errors import DecodeError, api_error
+from ktrio._watch._events import EventType
+from ktrio._watch._position import Bookmark, Change
+from ktrio.models._codec import Fields
+
+#: The server refuses a write over 3 MiB, but JSON escapes can make the stored text larger.
+MAX_EVENT_BYTES = 16 << 20
+
+_EVENT_TYPES = {member.value: member for member in EventType}
+
+
+class _Line(msgspec.Struct, gc=False):
+    type: str
+    object: dict[str, msgspec.Raw]
+
+
+class _Identity(msgspec.Struct, gc=False, rename={"version": "resourceVersion"}):
+    name: str
+    version: str
+    namespace: str = ""
+    uid: str = ""
+
+
+class _BookmarkMeta(msgspec.Struct, rename={"version": "resourceVersion"}):
+    version: str
+    annotations: dict[str, Any] | None = None
+
+
+_read_line = msgspec.json.Decoder(_Line).decode
+_read_identity = msgspec.json.Decoder(_Identity).decode
+
+
+class Framer:
+    """The records of one stream. A partial line that is left at its end is dropped with it."""
+
+    def __init__(self, action: str) -> None:
+        self._action = action
+        self._partial = bytearray()
+
+    @property
+    def in_mid_line(self) -> bool:
+        return bool(self._partial)
+
+    def feed(self, data: bytes) -> Iterator[Change | Bookmark]:
+        """Raises at an ERROR event or a bad line, after yielding all that came before it."""
+        # Only at b"\n": the server sends U+0085, which is a line break to `str`, unescaped.
+        start = 0
+        while (end := data.find(b"\n", start)) >= 0:
+            line = data[start:end]
+            start = end + 1
+            if self._partial:
+                self._partial += line
+                line = bytes(self._partial)
+                self._partial.clear()
+            if len(line) > MAX_EVENT_BYTES:
+                raise self._too_large()
+            if line and not line.isspace():
+                yield self._record(line)
+        self._partial += data[start:]
+        if len(self._partial) > MAX_EVENT_BYTES:
+            raise self._too_large()
+
+    def _too_large(self) -> BeyondLimit:
+        return BeyondLimit(f"{self._action}: an event is larger than {MAX_EVENT_BYTES >> 20} MiB")
+
+    def _record(self, line: bytes) -> Change | Bookmark:
+        try:
+            event = _read_line(line)
+            if (type := _EVENT_TYPES.get(event.type)) is not None:
+                return _identify(type, event.object)
+            if event.type == "BOOKMARK":
+                return _bookmark(event.object)
+            if event.type != "ERROR":
+                raise ValueError("unknown event type")
+            status = {key: msgspec.json.decode(value) for key, value in event.object.items()}
+        except RecursionError:
+            raise too_deep(self._action) from None
+        except MALFORMED as error:
+            raise DecodeError(f"{self._action}: an event cannot be read ({error})") from None
+        if not isinstance(status.get("code"), int) or not status["code"]:
+            status["code"] = 500
+        raise api_error(self._action, status)
+
+
+def listed(fields: Fields, action: str) -> Change:
+    """One item of a list."""
+    try:
+        return _identify(EventType.ADDED, fields)
+    except MALFORMED as error:
+        raise DecodeError(f"{action}: an item cannot be identified ({error})") from None
+
+
+def _identify(type: EventType, fields: Fields) -> Change:
+    meta = _read_identity(fields.get("metadata", b"{}"))
+    if not meta.name or not meta.version:
+        raise ValueError("the name or the resourceVersion is empty")
+    key, stamp = f"{meta.namespace}/{meta.name}", f"{meta.version} {meta.uid}"
+    return Change(type, key, stamp, meta.version, fields)
+
+
+def _bookmark(fields: Fields) -> Bookmark:
+    meta = msgspec.json.decode(fields.get("metadata", b"{}"), type=_BookmarkMeta)
+    if not meta.version:
+        raise ValueError("the bookmark's resourceVersion is empty")
+    return Bookmark(
+        meta.version, (meta.annotations or {}).get("k8s.io/initial-events-end") == "true"
+    )

@@ -1,0 +1,77 @@
+"""Whether a failure is worth waiting out, and for how long. No I/O; the caller gives the time."""
+
+from ktrio._api._pages import BeyondLimit
+from ktrio._errors import ApiError, CredentialError, DecodeError, KtrioError
+from ktrio._transport._retry import Retry
+from ktrio._transport._session import is_transient
+
+# A server that has never answered is more likely a wrong address than an outage.
+_ATTEMPTS_IF_NEVER_REACHED = 3
+
+
+class Patience:
+    def __init__(self, retry: Retry) -> None:
+        self._retry = retry
+        self._first_request = True
+        self._failures = 0
+        # Lists that led to no healthy stream. A list's own success must not reset the backoff,
+        # or a server that expires every version at once would be listed in a tight loop.
+        self._futile_lists = 0
+        self._refused: tuple[object, float] | None = None
+
+    @property
+    def attempt(self) -> int:
+        return self._failures + max(0, self._futile_lists - 1)
+
+    def answered(self, kind: object) -> None:
+        """A request of this kind was accepted."""
+        self._first_request = False
+        if self._refused and self._refused[0] == kind:
+            self._refused = None
+
+    def progressed(self) -> None:
+        """A page came."""
+        self._failures = 0
+
+    def recovered(self) -> None:
+        """A stream proved healthy."""
+        self._failures = self._futile_lists = 0
+        self._refused = None
+
+    def must_list_again(self) -> float | None:
+        """Seconds to wait, which is none the first time; `None` to give up."""
+        self._first_request = False
+        self._futile_lists += 1
+        return 0.0 if self._futile_lists == 1 else self._delay(None, self._retry.max_attempts)
+
+    def failed(self, error: KtrioError, kind: object, now: float, *, reached: bool) -> float | None:
+        """Seconds to wait before the next try; `None` to give up."""
+        first, self._first_request = self._first_request, False
+        self._failures += 1
+        if _is_refusal(error):
+            if self._refused is None:
+                self._refused = kind, now
+            since = self._refused[1]
+            self._refused = kind, since
+            left = since + self._retry.grace_period - now
+            if first or left <= 0:
+                return None
+            delay = self._delay(None, self._retry.max_attempts)
+            return delay and min(delay, max(left, self._retry.initial_delay))
+        self._refused = None
+        if not (is_transient(error) or (isinstance(error, CredentialError) and reached)):
+            return None
+        limit = self._retry.max_attempts or (None if reached else _ATTEMPTS_IF_NEVER_REACHED)
+        return self._delay(error.retry_after if isinstance(error, ApiError) else None, limit)
+
+    def _delay(self, retry_after: float | None, limit: int | None) -> float | None:
+        if limit is not None and self.attempt >= limit:
+            return None
+        return self._retry.delay(self.attempt, retry_after=retry_after)
+
+
+def _is_refusal(error: KtrioError) -> bool:
+    """Final from a settled server, but seen for a moment from a starting one or its proxy."""
+    if isinstance(error, ApiError):
+        return error.code in (401, 403, 404)
+    return isinstance(error, DecodeError) and not isinstance(error, BeyondLimit)

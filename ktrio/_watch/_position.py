@@ -1,0 +1,62 @@
+"""Where a watch stands: a version, and the identity of each object known to exist. No I/O."""
+
+import attrs
+import msgspec
+
+from ktrio._watch._events import EventType, Marker
+from ktrio.models._codec import Fields
+
+
+class Change(msgspec.Struct, gc=False):
+    """An event before it has a model. A msgspec struct, as one is built for every event."""
+
+    type: EventType
+    #: "namespace/name"; a namespace never holds a slash.
+    key: str
+    #: "resourceVersion uid". One string takes half the memory of a pair.
+    stamp: str
+    version: str
+    #: `None` for a deletion that was found by comparing a list.
+    fields: Fields | None
+    synthetic: bool = False
+
+
+@attrs.frozen
+class Bookmark:
+    version: str
+    #: It closes the initial events of a streaming list.
+    ends_list: bool = False
+
+
+def uid_of(stamp: str) -> str:
+    return stamp.partition(" ")[2]
+
+
+def vanished(key: str, stamp: str) -> Change:
+    return Change(EventType.DELETED, key, stamp, stamp.partition(" ")[0], None, True)
+
+
+@attrs.define
+class Position:
+    """The fold of a watch's output. The supervisor keeps one, and the consumer's side another."""
+
+    #: A safe point to resume from; `None` during a list.
+    version: str | None = None
+    #: Stamps by key; `None` if the watch began at a bare version, and so cannot know them.
+    objects: dict[str, str] | None = attrs.Factory(dict)
+
+    def copy(self) -> "Position":
+        return Position(self.version, None if self.objects is None else dict(self.objects))
+
+    def advance(self, item: Change | Marker) -> None:
+        if isinstance(item, Marker):
+            self.version = item.resource_version
+            return
+        if not item.synthetic:
+            self.version = item.version
+        if self.objects is None:
+            return
+        if item.type is EventType.DELETED:
+            self.objects.pop(item.key, None)
+        else:
+            self.objects[item.key] = item.stamp

@@ -1,0 +1,383 @@
+"""`watch` and `Watch`: the consumer's end of the channel, and the life of the supervisor."""
+
+import logging
+import math
+import re
+import weakref
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import suppress
+from typing import Any, Generic, Literal, Self, TypedDict, Unpack, overload
+
+import msgspec
+import trio
+from typing_extensions import TypeVar
+
+from ktrio import notices
+from ktrio._api import Collection
+from ktrio._api._pages import type_fields
+from ktrio._api._scope import Target
+from ktrio._transport._retry import Retry
+from ktrio._watch._events import Event, EventType, Marker, WatchStatistics
+from ktrio._watch._machine import Machine
+from ktrio._watch._position import Change, Position, uid_of
+from ktrio._watch._supervisor import Counts, Outlet, Settings, Supervisor
+from ktrio._watch._token import Token, describe, fingerprint
+from ktrio.models import Resource
+from ktrio.models._codec import view
+
+T = TypeVar("T", bound=Resource)
+#: What the loop yields: with `markers=True`, markers too.
+E = TypeVar("E", default=Event[T])
+Item = TypeVar("Item")
+
+logger = logging.getLogger("ktrio")
+
+
+class Watch(Generic[T, E]):
+    """A single-use stream of events. `watch` makes it; see there for the three ways to use it."""
+
+    def __init__(
+        self,
+        collection: Collection[T],
+        start: Token,
+        settings: Settings,
+        *,
+        markers: bool,
+        max_buffer_size: int,
+        streaming_list: bool,
+        on_notice: Callable[[notices.Notice], object] | None,
+    ) -> None:
+        self._collection = collection
+        self._owner = collection._backend.owner
+        self._settings = settings
+        self._markers = markers
+        self._on_notice = on_notice
+        self._described = start.collection
+        self._server = start.server
+        self._target: Target
+        if target := collection._known_target():
+            self._resolved(target)
+
+        #: Follows what the consumer has received; the machine's own position runs ahead of it.
+        self._received = start.position
+        self._machine = Machine(start.position, streaming=streaming_list)
+        if start.server != _server_of(collection) and self._machine.can_list:
+            # Perhaps another cluster, where our version means something else.
+            self._machine.verify()
+        self._counts = Counts()
+
+        self._mode: Literal["new", "loop", "block", "send_to"] = "new"
+        self._send, self._receive = trio.open_memory_channel[Change | Marker](max_buffer_size)
+        # Shielded, so that it ends when its owner says, not when a scope around the client does.
+        self._scope = trio.CancelScope(shield=True)
+        self._settled = trio.Event()
+        self._done = trio.Event()
+        self._error: Exception | None = None
+        self._receiving = 0
+        self._abandoned = False
+
+    def __repr__(self) -> str:
+        return f"<Watch {self.id}>"
+
+    @property
+    def resource(self) -> str:
+        """The resource's name as the collection spells it: `pods`, `deployments.apps`."""
+        return self._collection._label
+
+    @property
+    def id(self) -> str:
+        """A stable name for the collection, safe in a file name or a metric label."""
+        collection = self._collection
+        parts = [self.resource, collection.namespace or ""]
+        group = getattr(collection._kind, "api_version", None) if collection._model is None else ""
+        digest = fingerprint(repr([*parts, group or "", *collection._scope.selectors.items()]))
+        readable = (re.sub(r"[^a-z0-9.-]+", "-", part.lower()).strip(".-")[:63] for part in parts)
+        return "_".join(filter(None, [*readable, digest[:10]]))
+
+    @property
+    def resource_version(self) -> str | None:
+        """A safe point to resume from after the events received so far; `None` during a list."""
+        return self._position().version
+
+    def resume_token(self) -> bytes:
+        """For `resume=`, even after the history has expired. Take it after handling an event."""
+        return Token(self._described, self._server, self._position()).encode()
+
+    def _position(self) -> Position:
+        if self._mode == "send_to":
+            raise RuntimeError("a watch that feeds your channel cannot see what you have received")
+        return self._received
+
+    def statistics(self) -> WatchStatistics:
+        counts = self._counts
+        return WatchStatistics(
+            added=counts.events[EventType.ADDED],
+            modified=counts.events[EventType.MODIFIED],
+            deleted=counts.events[EventType.DELETED],
+            buffered=self._receive.statistics().current_buffer_used,
+            objects=len(self._machine.position.objects or ()),
+            connections=counts.connections,
+            lists=counts.lists,
+            failures=counts.failures,
+            connected=counts.connected,
+            last_contact=counts.last_contact,
+        )
+
+    def _claim(self, mode: Literal["loop", "block", "send_to"]) -> None:
+        if self._mode != "new":
+            raise RuntimeError("a Watch is single-use; call ktrio.watch() again")
+        self._owner.check_open()
+        self._mode = mode
+
+    def __aiter__(self) -> AsyncIterator[E]:
+        if self._mode == "block":
+            return self
+        self._claim("loop")
+        self._start()
+        # Python gives no word when a loop is left, but it does drop the loop's iterator.
+        iterator = _Loop(self)
+        finalizer = weakref.finalize(iterator, self._dropped, trio.lowlevel.current_trio_token())
+        finalizer.atexit = False
+        return iterator
+
+    def _dropped(self, token: trio.lowlevel.TrioToken) -> None:
+        # A finalizer may run at any point, in any thread.
+        with suppress(trio.RunFinishedError):
+            token.run_sync_soon(self._abandon)
+
+    def _abandon(self) -> None:
+        self._abandoned = True
+        if not self._receiving:  # else it is `await anext(aiter(watch))`, which wants its event
+            self._close()
+
+    async def __aenter__(self) -> Self:
+        self._claim("block")
+        self._start()
+        try:
+            await self._settled.wait()
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        self._close()
+        with trio.CancelScope(shield=True):
+            await self._done.wait()
+
+    def _close(self) -> None:
+        self._scope.cancel()
+        self._send.close()
+        self._receive.close()
+
+    async def __anext__(self) -> E:
+        if self._mode not in ("block", "loop"):
+            raise RuntimeError("use `async for`, or enter the watch with `async with` first")
+        self._receiving += 1
+        try:
+            while True:
+                # No await lies between the receipt and the return, so a timeout loses nothing.
+                item = await self._receive.receive()
+                self._received.advance(item)
+                if isinstance(item, Change):
+                    return self._event(item)  # type: ignore[return-value]
+                self._server = _server_of(self._collection)
+                if self._markers:
+                    return item  # type: ignore[return-value]
+        except trio.EndOfChannel:
+            pass
+        except trio.ClosedResourceError:
+            raise trio.ClosedResourceError("the watch is closed") from None
+        finally:
+            self._receiving -= 1
+            if self._abandoned:
+                self._abandon()
+        await trio.lowlevel.checkpoint_if_cancelled()  # Ctrl-C may have hit the supervisor
+        raise self._error or trio.ClosedResourceError("the watch's client is closed")
+
+    async def send_to(
+        self,
+        channel: trio.abc.SendChannel[E],
+        *,
+        task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED,
+    ) -> None:
+        """Run the watch in this task, sending to `channel`, which is closed when the watch ends.
+
+        With `nursery.start`, it reports started once the first request is answered.
+        """
+        async with channel:
+            self._claim("send_to")
+            self._received = Position()  # of no use here, and as large as a resume token
+            with self._owner.owning(trio.CancelScope()):
+                await self._supervise(channel, self._public, task_status.started)
+            raise trio.ClosedResourceError("the watch's client is closed")
+
+    def _start(self) -> None:
+        self._owner.start(self._run, name=f"ktrio.watch {self.id}")
+
+    async def _run(self) -> None:
+        try:
+            with self._send, self._owner.owning(self._scope):
+                await self._supervise(self._send, None, self._settled.set)
+        except Exception as error:
+            self._error = error  # the consumer gets it after the events that came before
+        finally:
+            self._settled.set()
+            self._done.set()
+
+    async def _supervise(
+        self,
+        channel: trio.abc.SendChannel[Any],
+        convert: Callable[[Change | Marker], Any] | None,
+        on_answered: Callable[[], None],
+    ) -> None:
+        outlet = Outlet(
+            channel=channel,
+            convert=convert,
+            on_resolved=self._resolved,
+            on_answered=on_answered,
+            notify=self._notify,
+        )
+        supervisor = Supervisor(
+            self._collection, self._machine, self._settings, self._counts, outlet
+        )
+        try:
+            self._notify(logging.DEBUG, notices.Started)
+            await supervisor.run()
+        except Exception as error:
+            if not self._scope.cancel_called:
+                self._notify(logging.INFO, notices.GaveUp, error)
+            raise
+        finally:
+            self._counts.connected = False
+            self._notify(logging.DEBUG, notices.Stopped)
+
+    def _notify(self, level: int, kind: Callable[..., notices.Notice], *fields: object) -> None:
+        if kind is notices.Retrying:
+            self._settled.set()  # entering a block does not wait out an outage
+        if self._on_notice is None and not logger.isEnabledFor(level):
+            return
+        notice = kind(self, *fields)
+        if logger.isEnabledFor(level):
+            logger.log(level, "watch %s: %s", self.id, notice)
+        if self._on_notice is not None:
+            self._on_notice(notice)
+
+    def _resolved(self, target: Target) -> None:
+        described = describe(target)
+        if self._described not in (None, described):
+            raise ValueError(f"the resume token is for {self._described}, not for {described}")
+        self._described, self._target = described, target
+
+    def _public(self, item: Change | Marker) -> Event[Any] | Marker | None:
+        if isinstance(item, Change):
+            return self._event(item)
+        return item if self._markers else None
+
+    def _event(self, change: Change) -> Event[Any]:
+        fields = change.fields
+        if fields is None:
+            namespace, _, name = change.key.partition("/")
+            known = {"name": name, "namespace": namespace, "uid": uid_of(change.stamp)}
+            metadata = {key: value for key, value in known.items() if value}
+            encoded = msgspec.json.encode({**metadata, "resourceVersion": change.version})
+            fields = {**type_fields(self._target), "metadata": msgspec.Raw(encoded)}
+        obj = view(self._target.model, fields)
+        return Event(change.type, obj, change.version, change.synthetic)
+
+
+class _Loop(Generic[Item]):
+    """The iterator of a bare loop. Nothing refers to it but that loop."""
+
+    def __init__(self, watch: Watch[Any, Item]) -> None:
+        self._watch = watch
+
+    def __aiter__(self) -> Self:
+        return self
+
+    # A plain def, so that no frame in a traceback keeps this object alive.
+    def __anext__(self) -> Coroutine[Any, Any, Item]:
+        return self._watch.__anext__()
+
+
+def _server_of(collection: Collection[Any]) -> str:
+    return fingerprint(collection._backend.session.server)
+
+
+class _Options(TypedDict, total=False):
+    resource_version: str | None
+    resume: bytes | None
+    max_buffer_size: int
+    idle_timeout: float
+    relist_interval: float | None
+    streaming_list: bool
+    retry: Retry
+    on_notice: Callable[[notices.Notice], object] | None
+
+
+@overload
+def watch(
+    collection: Collection[T], *, markers: Literal[False] = False, **options: Unpack[_Options]
+) -> Watch[T, Event[T]]: ...
+@overload
+def watch(
+    collection: Collection[T], *, markers: bool, **options: Unpack[_Options]
+) -> Watch[T, Event[T] | Marker]: ...
+def watch(
+    collection: Collection[T],
+    *,
+    resource_version: str | None = None,
+    resume: bytes | None = None,
+    markers: bool = False,
+    max_buffer_size: int = 128,
+    idle_timeout: float = 90.0,
+    relist_interval: float | None = None,
+    streaming_list: bool = False,
+    retry: Retry = Retry(),  # noqa: B008 (frozen)
+    on_notice: Callable[[notices.Notice], object] | None = None,
+) -> Watch[T, Any]:
+    """Yield what exists as ADDED, then every change, through any break, until cancelled.
+
+    Three ways to use the result::
+
+        async for event in ktrio.watch(pods): ...
+        async with ktrio.watch(pods) as events: ...
+        await nursery.start(ktrio.watch(pods).send_to, send_channel)
+
+    Errors that waiting cannot mend are raised in the loop, after the events before them.
+    """
+    if not isinstance(collection, Collection):
+        raise TypeError(f"watch takes client.resource(...), not {collection!r}")
+    if not isinstance(max_buffer_size, int) or max_buffer_size < 0:
+        raise ValueError(f"max_buffer_size is a whole number, not {max_buffer_size!r}")
+    for name, seconds in [("idle_timeout", idle_timeout), ("relist_interval", relist_interval)]:
+        if seconds is not None and not 0 < seconds < math.inf:
+            raise ValueError(f"{name} must be above 0 seconds and finite, not {seconds}")
+    start = _start(collection, resource_version, resume)
+    if relist_interval is not None and start.position.objects is None:
+        raise ValueError("relist_interval needs the known objects, which a bare version lacks")
+    return Watch(
+        collection,
+        start,
+        Settings(idle_timeout=idle_timeout, relist_interval=relist_interval, retry=retry),
+        markers=markers,
+        max_buffer_size=max_buffer_size,
+        streaming_list=streaming_list,
+        on_notice=on_notice,
+    )
+
+
+def _start(collection: Collection[Any], version: str | None, resume: bytes | None) -> Token:
+    if resume is not None:
+        if version is not None:
+            raise ValueError("give resource_version or resume, not both")
+        return Token.decode(resume)
+    if version is None:
+        return Token(None, _server_of(collection), Position())
+    # "0" and "" replay existing objects in an order that gives no point to resume from.
+    if not isinstance(version, str) or not re.fullmatch(r"[1-9][0-9]*", version):
+        raise ValueError(
+            f"{version!r} is not a resource version from a list or an event; "
+            "leave it out to start with the objects that exist"
+        )
+    return Token(None, _server_of(collection), Position(version, None))

@@ -1,0 +1,239 @@
+"""The state machine against a model of the server, under random histories and faults."""
+
+import attrs
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+
+from ktrio import EventType, Marker, MarkerType
+from ktrio._watch._machine import Follow, ListPage, Machine, Probe, StreamList
+from ktrio._watch._position import Bookmark, Change, Position
+from ktrio._watch._token import Token
+
+
+@attrs.frozen
+class Write:
+    type: EventType
+    key: str
+    uid: str
+    version: int
+    #: Tells apart two writes that got the same version, before and after a restore.
+    serial: int
+
+    def change(self, type=None):
+        version = str(self.version)
+        return Change(type or self.type, self.key, f"{version} {self.uid}", version, {"w": self})
+
+
+class Server:
+    def __init__(self):
+        self.log = []
+        self.version = 1
+        self.oldest = 1
+        self.serial = 0
+
+    def state(self, version=None):
+        objects = {}
+        for write in self.log:
+            if write.version <= (version or self.version):
+                objects[write.key] = write
+        return {k: w for k, w in sorted(objects.items()) if w.type != "DELETED"}
+
+    def write(self, key, delete):
+        self.version += 1
+        self.serial += 1
+        if (old := self.state().get(key)) is None:
+            type, uid = EventType.ADDED, f"u{self.serial}"
+        else:
+            type, uid = EventType.DELETED if delete else EventType.MODIFIED, old.uid
+        self.log.append(Write(type, key, uid, self.version, self.serial))
+
+
+class WatchAgainstModel(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.server = Server()
+        self.machine = Machine(Position())
+        self.stream = None  # the version sent so far, and initial events still to send
+        # The consumer: its position, its fold of the events, and the last version it is sure of.
+        self.received = Position()
+        self.fold = {}
+        self.followed = None
+        self.history_lost = False
+
+    # The cluster.
+
+    @rule(key=st.sampled_from(["n/a", "n/b", "n/c", "m/a"]), delete=st.booleans())
+    def write(self, key, delete):
+        self.server.write(key, delete)
+
+    @rule()
+    def write_another_resource(self):
+        self.server.version += 1
+
+    @rule()
+    def compact(self):
+        self.server.oldest = self.server.version
+
+    @rule()
+    def restart_server(self):
+        self.compact()
+        self.cut()
+
+    @precondition(lambda self: not self.machine.listing and not self.machine.output)
+    @rule(back=st.integers(1, 5))
+    def restore_backup(self, back):
+        """Within the documented limit: the probe comes before the server passes our version."""
+        server = self.server
+        version = int(self.machine.position.version) - back
+        if version < 1:
+            return
+        server.log = [write for write in server.log if write.version <= version]
+        server.version = server.oldest = version
+        self.cut()
+        self.settle()
+
+    # The network and the supervisor.
+
+    @rule()
+    def cut(self):
+        self.stream = None
+        self.machine.failed()
+
+    @precondition(lambda self: self.stream)
+    @rule()
+    def close_cleanly(self):
+        self.stream = None
+        self.machine.ended()
+
+    @precondition(lambda self: self.stream)
+    @rule()
+    def garble(self):
+        self.stream = None
+        self.history_lost |= self.machine.garbled()
+
+    @precondition(lambda self: not self.machine.listing)
+    @rule()
+    def relist_interval_passes(self):
+        self.stream = None
+        self.machine.verify()
+
+    @rule(steps=st.integers(1, 4), page_size=st.integers(1, 3))
+    def serve(self, steps, page_size):
+        for _ in range(steps):
+            self.step(page_size)
+
+    def expire(self):
+        self.history_lost = True
+        self.machine.expired()
+
+    def step(self, page_size):
+        server, machine = self.server, self.machine
+        if self.stream:
+            return self.send_one()
+        match machine.request:
+            case Probe():
+                if not machine.probed(str(server.version)):
+                    self.expire()
+            case Follow(version) if int(version) < server.oldest:
+                self.expire()
+            case Follow(version):
+                self.stream = int(version), []
+                machine.opened()
+            case StreamList():
+                initial = [write.change(EventType.ADDED) for write in server.state().values()]
+                self.stream = server.version, [*initial, Bookmark(str(server.version), True)]
+                machine.opened()
+            case ListPage(token, at, paged):
+                version, _, after = (token or at or str(server.version)).partition(" ")
+                if not server.oldest <= int(version) <= server.version:
+                    return self.expire()
+                rest = [w for key, w in server.state(int(version)).items() if key > after]
+                items = rest[:page_size] if paged else rest
+                token = f"{version} {items[-1].key}" if len(items) < len(rest) else ""
+                machine.page([w.change(EventType.ADDED) for w in items], version, token)
+
+    def send_one(self):
+        version, initial = self.stream
+        if initial:
+            self.machine.record(initial.pop(0))
+        elif write := next((w for w in self.server.log if w.version > version), None):
+            self.stream = write.version, []
+            self.machine.record(write.change())
+        elif self.server.version > version:
+            self.stream = self.server.version, []
+            self.machine.record(Bookmark(str(self.server.version)))
+
+    # The consumer.
+
+    @rule(count=st.integers(1, 5))
+    def consume(self, count):
+        for _ in range(min(count, len(self.machine.output))):
+            item = self.machine.output.popleft()
+            self.received.advance(item)
+            if isinstance(item, Marker):
+                self.check_marker(item)
+            else:
+                self.check_event(item)
+
+    def check_marker(self, marker):
+        if marker.type is MarkerType.SYNCING:
+            return
+        version = int(marker.resource_version)
+        if marker.type is MarkerType.BOOKMARK or not self.history_lost:
+            assert self.unseen(version) == [], "promise 1: a marker passed over a change"
+        self.followed = version
+
+    def unseen(self, version):
+        if self.followed is None:
+            return []
+        return [w for w in self.server.log if self.followed < w.version <= version]
+
+    def check_event(self, change):
+        known = self.fold.get(change.key)
+        assert (known is None) == (change.type == "ADDED")
+        if known is not None:
+            assert change.stamp.split()[1] == known.uid, "promise 2: a new uid is DELETED, ADDED"
+        if change.synthetic:
+            assert self.received.version is None, "promise 6: no version during a list"
+            assert self.followed is None or self.history_lost, "promise 1: a needless merge"
+        else:
+            write = change.fields["w"]
+            assert self.unseen(write.version) == [write], "promise 1: a gap or a repeat"
+            self.followed = write.version
+        if change.type == "DELETED":
+            del self.fold[change.key]
+        else:
+            assert change.fields["w"] != known, "promise 1: a repeat"
+            self.fold[change.key] = change.fields["w"]
+
+    @rule(streaming=st.booleans())
+    def restart_process_from_token(self, streaming):
+        token = Token.decode(Token(None, "", self.received).encode())
+        self.history_lost |= token.position.version is None
+        self.received, self.stream = token.position, None
+        self.machine = Machine(token.position, streaming=streaming)
+
+    @invariant()
+    def the_received_version_describes_the_fold(self):
+        """Promise 6: following on from it would be right."""
+        if self.received.version is not None:
+            assert self.fold == self.server.state(int(self.received.version))
+        assert self.received.objects == {k: w.change().stamp for k, w in self.fold.items()}
+
+    @rule()
+    def settle(self):
+        """Promise 2: once the faults stop, the fold becomes the server's state."""
+        for _ in range(len(self.server.log) + 20):
+            self.step(2)
+        self.consume(len(self.machine.output))
+        assert self.fold == self.server.state()
+        assert self.received.version == str(self.server.version)
+        self.history_lost = False
+
+    def teardown(self):
+        self.settle()
+
+
+TestWatchAgainstModel = WatchAgainstModel.TestCase
+TestWatchAgainstModel.settings = settings(max_examples=300, stateful_step_count=60)
