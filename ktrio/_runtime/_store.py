@@ -96,7 +96,13 @@ class Store(Generic[T]):
         except Exception as error:
             error.add_note(printable(f"in {doing} of an informer, on {'/'.join(key).lstrip('/')}"))
             raise
-        return Entry(key, uid, version, obj, tuple(indexed))
+        entry = Entry(key, uid, version, obj, tuple(indexed))
+        # A relist holds the old and the new side by side, so they share what they can.
+        if (old := self.get(key)) is not None and old.uid == uid:
+            entry.key, entry.uid = old.key, old.uid
+            if old.indexed == entry.indexed:
+                entry.indexed = old.indexed
+        return entry
 
     def put(self, entry: Entry[T], *, synthetic: bool) -> list[Change[T]]:
         """Add or replace an object. Returns what subscribers must be told."""
