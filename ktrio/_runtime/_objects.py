@@ -1,0 +1,119 @@
+"""Set an owner or a condition on an object in memory, by Kubernetes' conventions. No I/O."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any, Protocol, TypeVar
+
+from ktrio.models import Object, Resource, from_dict, to_dict
+from ktrio.models.meta_v1 import Condition, ObjectMeta, OwnerReference
+
+T = TypeVar("T", bound=Resource)
+
+_REASON = re.compile(r"[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?")
+_STATUS = {True: "True", False: "False", None: "Unknown"}
+
+
+class _Status(Protocol):
+    @property
+    def conditions(self) -> list[Condition]: ...
+
+
+class _HasConditions(Protocol):
+    @property
+    def metadata(self) -> ObjectMeta: ...
+    @property
+    def status(self) -> _Status: ...
+
+
+def check_referable(obj: Resource) -> None:
+    """A reference needs the uid and the true kind."""
+    if not obj.metadata.uid:
+        raise ValueError(f"{obj.metadata.name!r} has no uid: use an object read from the server")
+    if obj.kind in ("", "PartialObjectMetadata") or not obj.api_version:
+        raise ValueError(f"{obj.metadata.name!r} does not say its kind: use the whole object")
+
+
+def set_owner(child: T, owner: Resource, *, controller: bool = True) -> T:
+    """Make `owner` own `child`, which is returned, so that deleting the one deletes the other.
+
+    A child has any number of owners but one `controller`; a second is a `ValueError`.
+    """
+    check_referable(owner)
+    ours, theirs = child.metadata, owner.metadata
+    if theirs.namespace and ours.namespace and ours.namespace != theirs.namespace:
+        # The server would store it, and the garbage collector would then delete the child.
+        raise ValueError(
+            f"{ours.name!r} is in the namespace {ours.namespace!r}, "
+            f"so nothing in {theirs.namespace!r} can own it"
+        )
+    reference = OwnerReference(
+        api_version=owner.api_version, kind=owner.kind, name=theirs.name, uid=theirs.uid
+    )
+    if controller:
+        reference.controller = reference.block_owner_deletion = True
+    references = ours.owner_references
+    same = [i for i, other in enumerate(references) if _subject(other) == _subject(reference)]
+    for index, other in enumerate(references):
+        if controller and other.controller and index not in same:
+            raise ValueError(f"{ours.name!r} is already controlled by {other.kind} {other.name!r}")
+    if same:
+        references[same[0]] = reference
+    else:
+        references.append(reference)
+    return child
+
+
+def _subject(reference: OwnerReference) -> tuple[str, str, str]:
+    """Without the uid, so that a re-created owner takes its predecessor's place."""
+    return reference.api_version.rpartition("/")[0], reference.kind, reference.name
+
+
+def set_condition(
+    obj: _HasConditions | Object, type: str, status: bool | None, *, reason: str, message: str = ""
+) -> bool:
+    """Set a condition in `obj.status.conditions`; returns whether there is anything to store.
+
+    A `status` of `None` is "Unknown". `lastTransitionTime` moves only when the status does, and
+    `observedGeneration` is the object's generation.
+    """
+    if not type:
+        raise ValueError("a condition needs a type, such as 'Ready'")
+    if not isinstance(status, bool | None):
+        raise ValueError(f"a condition's status is True, False or None, not {status!r}")
+    if not _REASON.fullmatch(reason):
+        raise ValueError(f"a condition's reason is one CamelCase word, not {reason!r}")
+    conditions = _conditions(obj)
+    index = next((i for i, c in enumerate(conditions) if _plain(c).get("type") == type), None)
+    old = {} if index is None else _plain(conditions[index])
+    new = from_dict(Condition, old)
+    if new.status != _STATUS[status] or new.last_transition_time is None:
+        new.last_transition_time = datetime.now(UTC).replace(microsecond=0)
+    new.type, new.status, new.reason, new.message = type, _STATUS[status], reason, message
+    new.observed_generation = obj.metadata.generation
+    if new == from_dict(Condition, old):
+        return False
+    entry = to_dict(new) if isinstance(obj, Object) else new
+    if index is None:
+        conditions.append(entry)
+    else:
+        conditions[index] = entry
+    return True
+
+
+def _plain(condition: Any) -> dict[str, Any]:
+    return condition if isinstance(condition, dict) else to_dict(condition)
+
+
+def _conditions(obj: _HasConditions | Object) -> list[Any]:
+    if isinstance(obj, Object):
+        status = obj["status"] = obj.get("status") or {}
+        status["conditions"] = status.get("conditions") or []
+        conditions = status["conditions"]
+    else:
+        conditions = getattr(getattr(obj, "status", None), "conditions", None)
+    if not isinstance(conditions, list):
+        raise ValueError(
+            f"{type(obj).__name__} has no list at status.conditions: "
+            "declare both fields with `= field()`, so that neither is ever None"
+        )
+    return conditions
