@@ -1,0 +1,52 @@
+# Two shards, each with a leader and a standby. The selectors are complements, so every Widget
+# belongs to exactly one; shard a also takes those with no label.
+# The image is yours to build: Python, ktrio, and the two scripts in its working directory.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: widget-operator-a
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app: widget-operator, shard: a}
+  template:
+    metadata:
+      labels: {app: widget-operator, shard: a}
+    spec:
+      serviceAccountName: widget-operator
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: widget-operator, shard: a}
+      containers:
+        - name: operator
+          image: example.com/widget-operator:1
+          command: [python, sharded.py]
+          args: [widget-operator-a, "example.com/shard!=b"]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: widget-operator-b
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app: widget-operator, shard: b}
+  template:
+    metadata:
+      labels: {app: widget-operator, shard: b}
+    spec:
+      serviceAccountName: widget-operator
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: widget-operator, shard: b}
+      containers:
+        - name: operator
+          image: example.com/widget-operator:1
+          command: [python, sharded.py]
+          args: [widget-operator-b, "example.com/shard=b"]
