@@ -1,0 +1,1 @@
+"""The rows: each sets up a server, runs workers, and turns their figures into a table."""

@@ -1,0 +1,1 @@
+"""What runs in a measured process. Each job checks what it saw and returns its figures."""
