@@ -5,14 +5,21 @@ import os
 import sys
 import time
 
-from tests.bench import report
-from tests.bench.harness import Bench
-from tests.bench.rows import events
+from tests.bench import docs, report
+from tests.bench.harness import ROOT, Bench
+from tests.bench.rows import events, idle, imports, latency, scale, sync
 
 ROWS = {
     "read": events.read,
     "keep": events.keep,
     "fields": events.fields,
+    "informer": sync.informer,
+    "scale": scale.scale,
+    "cacheless": scale.cacheless,
+    "idle": idle.idle,
+    "latency": latency.latency,
+    "import": imports.imports,
+    "lists": sync.lists,
 }
 
 
@@ -50,6 +57,8 @@ def main():
             tables.append(ROWS[name](bench))
             print(tables[-1].markdown(), end="\n\n", flush=True)
             print(f"({name} took {time.monotonic() - began:.0f} s)\n", file=sys.stderr)
+    if arguments.write_docs:
+        docs.write(ROOT / "docs", setting, tables)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,77 @@
+"""How cost and memory grow with the number of objects."""
+
+from tests.bench import pods
+from tests.bench.report import Table, Target, ratio
+
+_SIZES = (10_000, 100_000)
+_ROUNDS = 3  # each takes long
+
+
+def _tracking(bench, count):
+    job = {"warm_up": [bench.replayed(add=2), 2], "namespace": bench.replayed(add=count)}
+    return bench.run("watches.tracking", bench.replay, count=count, **job)
+
+
+def scale(bench):
+    small, large = sizes = [bench.size(size) for size in _SIZES]
+
+    def once(count):
+        job = {"warm_up": bench.replayed(add=2), "namespace": bench.replayed(add=count)}
+        figures = bench.run("caches.life", bench.replay, count=count, updates=small, **job)
+        return figures | {"token": _tracking(bench, count)["token"]}
+
+    results = bench.medians(sizes, once, at_most=_ROUNDS)
+    rows, targets = [], []
+    costs = {"sync": "Sync", "relist": "Relist", "update": "Update", "token": "Resume token"}
+    for key, name in costs.items():
+        rows.append([f"{name}, CPU µs per object", *(results[n][key] * 1e6 for n in sizes)])
+        growth = ratio(results[large][key], results[small][key])
+        targets.append(Target(f"{name}: cost per object, large against small", growth, at_most=1.3))
+    rows.append(["Memory once synced, MB", *(results[n]["steady"] / 1e6 for n in sizes)])
+    for key, changed in {"peak_few": "1%", "peak_all": "all"}.items():
+        name = f"Peak in a relist with {changed} changed"
+        rows.append([f"{name}, MB", *(results[n][key] / 1e6 for n in sizes)])
+        worst = max(ratio(results[n][key], results[n]["steady"]) for n in sizes)
+        targets.append(Target(f"{name}, against synced (worse size)", worst, at_most=2))
+    return Table(
+        f"{small:,} against {large:,} objects",
+        f"An informer syncs in pages, relists after a 410 with 1% of the pods changed, takes "
+        f"{small:,} updates, and relists with all changed. The token is a plain watch's. "
+        f"Rounds: {min(bench.rounds, _ROUNDS)}.",
+        ["", *(f"{size:,} pods" for size in sizes)],
+        rows,
+        targets,
+    )
+
+
+def cacheless(bench):
+    small, large = sizes = [bench.size(size) for size in _SIZES]
+    waiting, seconds = bench.size(20_000), 4 / bench.shrink
+
+    def stall(_):
+        namespace = bench.replayed(add_when_watched=waiting)
+        job = {"warm_up": [bench.replayed(add=2), 2], "namespace": namespace, "count": waiting}
+        return bench.run("watches.stalled", bench.replay, seconds=seconds, **job)
+
+    results = bench.medians(sizes, lambda count: _tracking(bench, count), at_most=_ROUNDS)
+    stalled = bench.medians(["ktrio"], stall, at_most=_ROUNDS)["ktrio"]
+    each = (results[large]["memory"] - results[small]["memory"]) / (large - small)
+    backlog = waiting * len(pods.encode("default", 0, 0))
+    return Table(
+        "A watch without a cache",
+        "Bytes per object are the difference between the two sizes, which leaves out fixed "
+        f"buffers. The stalled consumer takes one event and then none for {seconds:g} s, while "
+        f"{waiting:,} ({backlog / 1e6:.0f} MB) wait. Rounds: {min(bench.rounds, _ROUNDS)}.",
+        ["", "Memory MB"],
+        [
+            *([f"Knowing {n:,} pods", results[n]["memory"] / 1e6] for n in sizes),
+            ["Halfway through the stall", stalled["halfway"] / 1e6],
+            ["At the end of the stall", stalled["end"] / 1e6],
+        ],
+        [
+            Target("Memory per further object", each, " bytes", at_most=400),
+            Target(
+                "Flat: share of the backlog held", 100 * stalled["end"] / backlog, "%", at_most=5
+            ),
+        ],
+    )

@@ -1,0 +1,32 @@
+"""The benchmark still runs. Its workers check every event; no time is looked at."""
+
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.bench import docs, report
+from tests.bench.__main__ import ROWS
+from tests.bench.harness import Bench
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
+def test_every_row_runs_at_a_tiny_size(cluster, tmp_path):
+    with Bench(rounds=1, shrink=100, peers=False) as bench:
+        bench.cluster = cluster
+        tables = [row(bench) for row in ROWS.values()]
+    assert tables[0].rows[0][:2] == ["ktrio", 100]
+
+    page = tmp_path / "performance.md"
+    page.write_text("before\n<!-- results -->\nSTALE\n<!-- /results -->\nafter\n")
+    docs.write(tmp_path, report.setting(1, 0), tables)
+    text = page.read_text(encoding="utf-8")
+    assert text.startswith("before\n<!-- results -->\n")
+    assert text.endswith("<!-- /results -->\nafter\n")
+    assert "STALE" not in text
+    assert text.count("\n### ") == len(ROWS)
+    assert ElementTree.parse(tmp_path / "performance.svg").findall("{*}rect")
+
+    assert report.Target("", 3, at_least=3).cells()[-1] == "met"
+    assert report.Target("", 1.5, at_least=3).cells()[-1] == "**missed** by 50.0%"
+    assert report.Target("", 2.2, at_most=2).cells()[-1] == "**missed** by 10.0%"
