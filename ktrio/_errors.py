@@ -178,4 +178,5 @@ def api_error(action: str, status: Mapping[str, Any], retry_after: float | None 
     if retry_after is None and isinstance(seconds, int) and seconds >= 0:
         retry_after = seconds
     message = str(status.get("message") or plain.reason or f"HTTP {plain.code}")
+    message = message.replace("\n", " ")
     return kind(printable(f"{action}: {message[:_MAX_MESSAGE]}"), status, retry_after)

@@ -57,7 +57,7 @@ class Collection(Selection[T]):
             )
 
     @overload
-    async def create(  # type: ignore[overload-overlap]
+    async def create(
         self,
         obj: "TokenRequest | Json",
         *,
@@ -65,7 +65,7 @@ class Collection(Selection[T]):
         **options: Unpack[_Options],
     ) -> "TokenRequest": ...
     @overload
-    async def create(  # type: ignore[overload-overlap]
+    async def create(
         self,
         obj: "Eviction | Json",
         *,
@@ -95,7 +95,7 @@ class Collection(Selection[T]):
         return await self._object(target, call)
 
     @overload
-    async def replace(  # type: ignore[overload-overlap]
+    async def replace(
         self, obj: "Scale | Json", *, subresource: Literal["scale"], **options: Unpack[_Options]
     ) -> "Scale": ...
     @overload
@@ -121,7 +121,7 @@ class Collection(Selection[T]):
         return await self._object(target, call)
 
     @overload
-    async def apply(  # type: ignore[overload-overlap]
+    async def apply(
         self,
         obj: "Scale | Json",
         *,
@@ -166,7 +166,7 @@ class Collection(Selection[T]):
         return await self._object(target, call)
 
     @overload
-    async def patch_merge(  # type: ignore[overload-overlap]
+    async def patch_merge(
         self, name: str, patch: Json, *, subresource: Literal["scale"], **options: Unpack[_Options]
     ) -> "Scale": ...
     @overload
@@ -180,7 +180,7 @@ class Collection(Selection[T]):
         return await self._patch("merge", name, patch, subresource, options)
 
     @overload
-    async def patch_json(  # type: ignore[overload-overlap]
+    async def patch_json(
         self,
         name: str,
         operations: Sequence[Json],
@@ -209,7 +209,7 @@ class Collection(Selection[T]):
         return await self._patch("json", name, operations, subresource, options)
 
     @overload
-    async def patch_strategic(  # type: ignore[overload-overlap]
+    async def patch_strategic(
         self, name: str, patch: Json, *, subresource: Literal["scale"], **options: Unpack[_Options]
     ) -> "Scale": ...
     @overload
@@ -249,7 +249,7 @@ class Collection(Selection[T]):
         return await self._object(target, call)
 
     @overload
-    async def update(  # type: ignore[overload-overlap]
+    async def update(
         self,
         name: str,
         change: "Callable[[Scale], Scale | Awaitable[Scale | None] | None]",
@@ -340,7 +340,7 @@ class Collection(Selection[T]):
         except UnknownResource:
             raise
         except (NotFound, Conflict) as error:
-            replaced = own_uid and "UID in precondition" in str(error)
+            replaced = own_uid and own_uid in str(error)  # named only if that precondition failed
             if missing_ok and (isinstance(error, NotFound) or replaced):
                 return None
             raise

@@ -134,8 +134,10 @@ class Discovery:
                     found, is_short = matches(name, catalog.served)
                     if not found:
                         raise _unknown_name(name, catalog)
-        best, *others = dict.fromkeys(map(full_name, found))
+        # The same plural in another group, as with `ev`, is no news to anybody.
+        others = sorted({full_name(type) for type in found if type.plural != found[0].plural})
         if is_short and others:
+            best = full_name(found[0])
             warn(f"the short name {name!r} is taken as {best}; it also fits {', '.join(others)}")
         return found[0]
 

@@ -1,5 +1,6 @@
 """Which objects a collection means, and the requests that follow from that. No I/O."""
 
+import builtins
 from collections.abc import Mapping
 from urllib.parse import quote
 
@@ -62,7 +63,7 @@ class Target:
     """A collection whose kind is resolved."""
 
     type: ResourceType
-    model: type[Resource]
+    model: builtins.type[Resource]
     scope: Scope
 
     @property

@@ -97,7 +97,7 @@ class Selection(Generic[T]):
         return read_object(target, await self._backend.send(call), call.action)
 
     @overload
-    async def get(self, name: str, *, subresource: Literal["scale"]) -> "Scale": ...  # type: ignore[overload-overlap]
+    async def get(self, name: str, *, subresource: Literal["scale"]) -> "Scale": ...
     @overload
     async def get(self, name: str, *, subresource: str | None = None) -> T: ...
     async def get(self, name: str, *, subresource: str | None = None) -> Any:
