@@ -1,0 +1,23 @@
+"""Standard output and standard error."""
+
+import os
+import sys
+
+from ktrio._text import printable
+
+#: The status of a program that SIGPIPE ended.
+CLOSED_PIPE = 141
+
+_COLOURS = {"red": 31, "green": 32, "yellow": 33, "cyan": 36, "bold": 1, "dim": 2}
+
+
+def tell(message: str) -> None:
+    """One line on standard error."""
+    print(f"ktrio: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def paint(text: str, colour: str) -> str:
+    """Colour `text`, which is printable already, if standard output is a terminal."""
+    if not sys.stdout.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return text
+    return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m"
