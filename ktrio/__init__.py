@@ -1,5 +1,7 @@
 """A Kubernetes client for Trio, with watches that never silently lose a change."""
 
+import typing as _typing
+
 from ktrio import conditions, notices
 from ktrio._api import (
     Client,
@@ -35,17 +37,6 @@ from ktrio._errors import (
     UnknownResource,
     WaitFailed,
 )
-from ktrio._runtime._controller import run_controller
-from ktrio._runtime._dispatch import dispatch
-from ktrio._runtime._election import lead
-from ktrio._runtime._finalizers import add_finalizer, remove_finalizer
-from ktrio._runtime._informer import Informer, open_informer
-from ktrio._runtime._objects import set_condition, set_owner
-from ktrio._runtime._queue import WorkQueue
-from ktrio._runtime._recorder import record_event
-from ktrio._runtime._subscription import Subscription
-from ktrio._runtime._triggers import generation_changed
-from ktrio._runtime._wait import wait_for
 from ktrio._transport._retry import Retry
 from ktrio._version import __version__
 from ktrio._watch import Event, EventType, Marker, MarkerType, Watch, WatchStatistics, watch
@@ -61,6 +52,37 @@ from ktrio.models import (
     to_dict,
 )
 from ktrio.models._registry import ResourceType
+
+if _typing.TYPE_CHECKING:
+    from ktrio._runtime import (
+        Informer,
+        Subscription,
+        WorkQueue,
+        add_finalizer,
+        dispatch,
+        generation_changed,
+        lead,
+        open_informer,
+        record_event,
+        remove_finalizer,
+        run_controller,
+        set_condition,
+        set_owner,
+        wait_for,
+    )
+else:
+    # The runtime is imported when first used, which spares a script that only reads or watches.
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'ktrio' has no attribute {name!r}")
+        from ktrio import _runtime
+
+        value = globals()[name] = getattr(_runtime, name)
+        return value
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "AlreadyExists",

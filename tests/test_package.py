@@ -1,0 +1,56 @@
+"""The public names. A released one is never taken away."""
+
+import importlib
+import subprocess
+import sys
+
+import pytest
+
+PUBLIC = {
+    "ktrio": """
+        AlreadyExists ApiError ApiWarning BadRequest CertificateError Client Collection Config
+        ConfigError Conflict CredentialError DecodeError Event EventType ExecPlugin Expired
+        Forbidden Impersonation Informer Invalid KtrioError LeadershipLost Manifest
+        ManifestError Marker MarkerType MicroTime Model NotFound Object ObjectList Quantity
+        Resource ResourceType Retry ServerError Subscription TooManyRequests TransportError
+        Unauthorized UnknownResource WaitFailed Watch WatchStatistics WorkQueue __version__
+        add_finalizer apply_all conditions connect crd_for dispatch field from_dict
+        generation_changed lead load_config load_manifests notices open_informer record_event
+        remove_finalizer run_controller set_condition set_owner to_dict wait_for watch
+    """,
+    "ktrio.models": """
+        MicroTime Model Object Quantity Resource crd_for field from_dict meta_v1 to_dict
+    """,
+    "ktrio.notices": """
+        Advanced Connected ControllerNotice ControllerStarted ControllerStopped Deposed
+        Disconnected Elected ElectionNotice ElectionStarted ElectionStopped Expired Following
+        GaveUp LeaseFailed Listing Notice Reconciled Retrying Started Stopped Synced Undecodable
+        WatchNotice
+    """,
+    "ktrio.conditions": """
+        deleted exists has_condition job_complete rollout_complete
+    """,
+    "ktrio.metrics": """
+        Metrics
+    """,
+    "ktrio.testing": """
+        Cluster ClusterError FaultProxy RecordedRequest
+    """,
+}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_all_is_pinned(name):
+    module = importlib.import_module(name)
+    assert sorted(module.__all__) == PUBLIC[name].split()
+    for public in module.__all__:
+        assert public in dir(module)
+        assert getattr(module, public) is not None
+
+
+def test_importing_ktrio_loads_no_edge_no_extra_and_no_yaml():
+    code = "import sys, ktrio; ktrio.run_controller; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    edges = {f"ktrio.{name}" for name in ("testing", "metrics", "_codegen", "_cli")}
+    assert "ktrio._runtime" in loaded
+    assert not loaded & {*edges, "prometheus_client", "rattler", "yaml", "ktrio.models.apps_v1"}
