@@ -31,7 +31,7 @@ def choose_proxy(server: Url, proxy_url: str | None) -> Url | None:
     proxy = parse_url(proxy_url, setting, PROXY_SCHEMES)
     if proxy.scheme.startswith("socks"):
         if importlib.util.find_spec("socksio") is None:
-            raise ConfigError(f"{setting} is a SOCKS5 proxy, which needs the extra ktrio[socks]")
+            raise ConfigError(f'{setting} is a SOCKS5 proxy, which needs the extra "socks"')
         if any(len(part.encode()) > 255 for part in proxy.login or ()):
             raise ConfigError(f"{setting} has a login longer than SOCKS5's 255 bytes")
     return proxy

@@ -27,7 +27,7 @@ def test_importing_needs_neither_pytest_nor_rattler():
 def test_a_missing_extra_is_named():
     code = "import sys; sys.modules['trustme'] = None; import ktrio.testing"
     result = subprocess.run([sys.executable, "-c", code], text=True, capture_output=True)
-    assert "pip install 'ktrio[testing]'" in result.stderr
+    assert "pip install '.[testing]'" in result.stderr
 
 
 async def test_version_is_the_servers(cluster):
