@@ -1,9 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint .ci/constraints.txt
+INSTALL := -m pip install --quiet --constraint .ci/constraints.txt
 
-.PHONY: test lint demo
+.PHONY: test lint demo soak bench
 
 test: lint
 	$(BIN)/pytest $(ARGS)
@@ -17,7 +17,19 @@ lint: $(VENV)/.dev
 demo: $(VENV)/.dev
 	$(BIN)/ktrio demo
 
+soak: $(VENV)/.dev
+	$(BIN)/python -m tests.soak $(ARGS)
+
+# The peers get an environment of their own, so that nothing else can come to depend on them.
+bench: $(VENV)-bench/.bench
+	$(VENV)-bench/bin/python -m tests.bench $(ARGS)
+
+$(VENV)-bench/.bench: pyproject.toml .ci/constraints.txt tests/bench/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python $(INSTALL) --editable '.[live,metrics,testing]' -r tests/bench/requirements.txt
+	touch $@
+
 $(VENV)/.dev: pyproject.toml .ci/constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) --editable '.[dev]'
+	$(BIN)/python $(INSTALL) --editable '.[dev]'
 	touch $@
