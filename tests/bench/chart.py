@@ -4,7 +4,7 @@ from html import escape
 
 from tests.bench.report import number
 
-_WIDTH, _LABEL, _BAR, _LINE = 720, 150, 490, 22
+_WIDTH, _LABEL, _BAR, _LINE = 720, 160, 480, 22
 # No background, and mid-tones that show on white and on near-black: an image cannot see its page.
 _TEXT, _OURS, _THEIRS = "#767d87", "#2f81f7", "#9aa3ad"
 

@@ -11,7 +11,9 @@ def write(folder, setting, tables):
     _, end, after = rest.partition(_END)
     if not (begin and end):
         raise ValueError(f"{page} lacks {_BEGIN} or {_END}")
-    results = "\n\n".join([setting, *(table.markdown() for table in tables)])
-    page.write_text(f"{before}{begin}\n\n{results}\n\n{end}{after}", encoding="utf-8")
+    parts = [setting]
     if panels := {caption: bars for table in tables for caption, bars in table.bars.items()}:
         (folder / "performance.svg").write_text(chart.render(panels), encoding="utf-8")
+        parts.append("![CPU and memory per pod for each client](performance.svg)")
+    results = "\n\n".join(parts + [table.markdown() for table in tables])
+    page.write_text(f"{before}{begin}\n\n{results}\n\n{end}{after}", encoding="utf-8")

@@ -24,7 +24,7 @@ def ratio(top, bottom):
 class Target:
     what: str
     value: float
-    unit: str = " times"
+    unit: str = "\N{MULTIPLICATION SIGN}"
     at_least: float | None = None
     at_most: float | None = None
 

@@ -6,9 +6,9 @@ from tests.bench.report import Table, Target, ratio
 _EVENTS = {
     "ktrio": 10_000,
     "lightkube": 10_000,
-    "kubernetes": 1_000,
+    "kubernetes": 500,
     "kubernetes_asyncio": 500,
-    "kr8s": 250,
+    "kr8s": 150,
 }
 _WARM_UP = 50
 

@@ -48,20 +48,21 @@ def cacheless(bench):
     small, large = sizes = [bench.size(size) for size in _SIZES]
     waiting, seconds = bench.size(20_000), 4 / bench.shrink
 
-    def stall(_):
+    def stall():
         namespace = bench.replayed(add_when_watched=waiting)
         job = {"warm_up": [bench.replayed(add=2), 2], "namespace": namespace, "count": waiting}
         return bench.run("watches.stalled", bench.replay, seconds=seconds, **job)
 
-    results = bench.medians(sizes, lambda count: _tracking(bench, count), at_most=_ROUNDS)
-    stalled = bench.medians(["ktrio"], stall, at_most=_ROUNDS)["ktrio"]
+    # One round, since memory hardly varies.
+    results = {count: _tracking(bench, count) for count in sizes}
+    stalled = stall()
     each = (results[large]["memory"] - results[small]["memory"]) / (large - small)
     backlog = waiting * len(pods.encode("default", 0, 0))
     return Table(
         "A watch without a cache",
         "Bytes per object are the difference between the two sizes, which leaves out fixed "
         f"buffers. The stalled consumer takes one event and then none for {seconds:g} s, while "
-        f"{waiting:,} ({backlog / 1e6:.0f} MB) wait. Rounds: {min(bench.rounds, _ROUNDS)}.",
+        f"{waiting:,} ({backlog / 1e6:.0f} MB) wait. Rounds: 1.",
         ["", "Memory MB"],
         [
             *([f"Knowing {n:,} pods", results[n]["memory"] / 1e6] for n in sizes),
