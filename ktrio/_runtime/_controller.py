@@ -2,6 +2,7 @@
 
 import logging
 import math
+import sys
 import traceback
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager
@@ -56,6 +57,7 @@ async def run_controller(
         raise ValueError(f"workers must be a whole number above 0, not {workers!r}")
     if not timeout > 0:
         raise ValueError(f"timeout must be above 0 seconds, not {timeout}")
+    owns, watches = list(owns), list(watches)  # checking would use up an iterator
     _check_sources(collection, owns, watches)
     async with AsyncExitStack() as stack:
         stack.enter_context(_first_error())
@@ -71,9 +73,15 @@ async def run_controller(
         # Nobody else can read these caches, and owner references are in the metadata.
         owned = [c.metadata_only() if isinstance(c, Collection) else c for c in owns]
         to_owners: Mapper = partial(owners, kind)
+        home = cache.collection.namespace
         for source, mapper in [*((c, to_owners) for c in owned), *watches]:
-            triggers.append((await informer(source), partial(mapped_keys, kind, mapper)))
-        feeds = [(await stack.enter_async_context(i.subscribe()), t) for i, t in triggers]
+            triggers.append((await informer(source), partial(mapped_keys, kind, home, mapper)))
+        # Merging would hide a child that came and went. No bound is needed: a feed waits for
+        # nothing, so it takes events as fast as an informer reads them.
+        feeds = [
+            (await stack.enter_async_context(i.subscribe(max_buffer_size=sys.maxsize)), trigger)
+            for i, trigger in triggers
+        ]
 
         name = name or ".".join(filter(None, [kind.plural, kind.group]))
         queue = WorkQueue[Key](retry=retry)

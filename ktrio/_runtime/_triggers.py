@@ -52,18 +52,31 @@ def own_keys(changed: Callable[[Any, Any], bool] | None, event: Event[Any]) -> I
         yield key_of(new)
 
 
-def mapped_keys(kind: ResourceType, mapper: Mapper, event: Event[Any]) -> Iterator[Key]:
-    """What the object points to now, and what it pointed to before: both are affected."""
+def mapped_keys(
+    kind: ResourceType, home: str | None, mapper: Mapper, event: Event[Any]
+) -> Iterator[Key]:
+    """What the object points to now, and what it pointed to before: both are affected.
+
+    `home` is the controller's namespace, if it has one. It completes a key here, since an object
+    with two keys could be with two workers.
+    """
     for obj in (event.previous, event.object):
         if obj is None:
             continue
         targets = mapper(obj)
-        if isinstance(targets, str | Resource):
-            raise TypeError("a function in `watches` must return a list, even of one")
+        match targets:
+            case str() | Resource() | tuple((str() | None, str())):  # a pair would read as names
+                raise TypeError("a function in `watches` must return a list, even of one")
         for target in targets:
-            if target is not None:
-                namespace, name = _key(target, obj)
-                yield Key(namespace if kind.namespaced else None, name)
+            if target is None:
+                continue
+            namespace, name = _key(target, obj)
+            if kind.namespaced and not (namespace or home):
+                raise ValueError(
+                    f"a function in `watches` must give (namespace, name) for {name!r}, "
+                    "as the controller spans all namespaces"
+                )
+            yield Key((namespace or home) if kind.namespaced else None, name)
 
 
 def _key(target: object, watched: Resource) -> Key:
@@ -82,6 +95,8 @@ def _key(target: object, watched: Resource) -> Key:
 
 def owners(kind: ResourceType, obj: Resource) -> list[str]:
     """The names of the owners of this kind, whichever version of it the reference was made in."""
+    if kind.namespaced and not obj.metadata.namespace:
+        return []  # the server stores such a reference, but it names no object
     return [
         reference.name
         for reference in obj.metadata.owner_references

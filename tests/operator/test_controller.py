@@ -11,7 +11,7 @@ import trio
 import ktrio
 from ktrio import notices
 from ktrio.models.core_v1 import ConfigMap, Namespace, Secret
-from tests.scripted import HANG, Script, line, page, refusal, reply, stream
+from tests.scripted import HANG, Script, error_event, line, page, refusal, reply, stream
 
 
 def thing(name, version=1, *, data=None, **metadata):
@@ -148,7 +148,12 @@ async def test_watches_map_the_old_and_the_new_object(autojump_clock, target):
 
 @pytest.mark.parametrize(
     ("mapper", "error"),
-    [(lambda _: {}["x"], KeyError), (lambda _: "a", TypeError), (lambda _: [7], TypeError)],
+    [
+        (lambda _: {}["x"], KeyError),
+        (lambda _: "a", TypeError),
+        (lambda _: ("ns", "a"), TypeError),
+        (lambda _: [7], TypeError),
+    ],
 )
 async def test_a_mapper_that_fails_ends_the_controller_and_names_the_object(
     autojump_clock, mapper, error
@@ -334,3 +339,49 @@ async def test_bad_options_are_refused_before_any_request(autojump_clock, option
         with pytest.raises(ValueError, match=message):
             await calls(configmaps, **options)
     assert server.requests == []
+
+
+def unscoped(name, version, **metadata):
+    return {"metadata": {"name": name, "uid": name, "resourceVersion": str(version), **metadata}}
+
+
+@pytest.mark.parametrize("target", ["a", (None, "a")])
+async def test_a_name_without_a_namespace_is_no_second_key(autojump_clock, target):
+    others = script(then=[("ADDED", unscoped("n", 2))])
+    async with serve(configmaps=script(thing("a")), namespaces=others) as (configmaps, namespaces):
+        options = {"watches": [(namespaces, lambda _: [target])], "workers": 2}
+        assert await calls(configmaps, taking(15), **options) == [(0, "a"), (15, "a")]
+
+
+async def test_across_namespaces_a_mapper_must_say_which(autojump_clock):
+    others = script(unscoped("n", 1))
+    async with serve(configmaps=script(), namespaces=others) as (configmaps, namespaces):
+        with pytest.raises(ValueError, match=r"(?s)\(namespace, name\).*handled ADDED n"):
+            await calls(configmaps.all_namespaces(), watches=[(namespaces, lambda _: ["a"])])
+
+
+async def test_an_owner_that_cannot_be_found_does_not_end_the_controller(autojump_clock):
+    children = script(then=[("ADDED", unscoped("child", 2, **owned_by("a")))])
+    parents = script(thing("a"))
+    async with serve(configmaps=parents, namespaces=children) as (configmaps, namespaces):
+        assert await calls(configmaps.all_namespaces(), owns=[namespaces]) == [(0, "a")]
+
+
+async def test_sources_may_be_given_by_an_iterator(autojump_clock):
+    children = script(then=[("ADDED", thing("child", 2, **owned_by("a")))])
+    async with serve(configmaps=script(thing("a")), secrets=children) as (configmaps, secrets):
+        for options in {"owns": iter([secrets])}, {"watches": iter([(secrets, lambda _: ["a"])])}:
+            assert len(await calls(configmaps, **options)) == 2
+
+
+async def test_a_child_that_comes_and_goes_in_a_burst_queues_its_owner(autojump_clock):
+    burst = [thing(f"other-{number}", 5) for number in range(1500)]
+    brief = [
+        line(type, thing("child", v, **owned_by("a"))) for v, type in [(6, "ADDED"), (7, "DELETED")]
+    ]
+    children = Script(
+        lists=[page(1), page(5, *burst)],
+        watches=[stream(10, error_event(410)), stream(*brief, HANG)],
+    )
+    async with serve(configmaps=script(thing("a")), secrets=children) as (configmaps, secrets):
+        assert await calls(configmaps, owns=[secrets]) == [(0, "a"), (10, "a")]
