@@ -17,5 +17,6 @@ def needs_extra() -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f"ktrio.testing needs {error.name}: pip install '.[testing]' in a clone", name=error.name
+            f"ktrio.testing needs {error.name}: pip install '.[testing]' in a clone",
+            name=error.name,
         ) from error

@@ -302,7 +302,7 @@ def test_which_proxy_variable_counts(monkeypatch):
 
 def test_socks_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "socksio", None)
-    with pytest.raises(ConfigError, match=r"ktrio\[socks\]"):
+    with pytest.raises(ConfigError, match='the extra "socks"'):
         Dialer(Config(server="https://kube.test", proxy_url="socks5://proxy.test"))
 
 
