@@ -33,10 +33,12 @@ _PAUSE_SECONDS = 10.0
 
 @attrs.frozen
 class Credential:
-    """What identifies one request. `tls` stays the same object until the certificate changes."""
+    """What identifies one request. `tls` stays the same object until a certificate changes."""
 
     headers: tuple[tuple[str, str], ...] = attrs.field(repr=False)
-    tls: ssl.SSLContext | None
+    key_pair: tuple[bytes, bytes] | None = attrs.field(repr=False)
+    #: Not compared: a new CA is no new credential, and would not mend a 401.
+    tls: ssl.SSLContext | None = attrs.field(eq=False)
 
 
 class Authenticator:
@@ -46,59 +48,62 @@ class Authenticator:
         self._config = config
         self._token = config.token
         self._key_pair: tuple[bytes, bytes] | None = None
+        self._authority: bytes | None = None
         self._tls: ssl.SSLContext | None = None
         self._runner: PluginRunner | None = None
-        self._renew_at = self._expires_at = -math.inf
+        self._reread_at = self._renew_at = self._expires_at = -math.inf
         self._lock = trio.Lock()
         self._waiting = 0
         self._runs = 0
         self._failure: str | None = None
 
-        secure = config.server.startswith("https:")
         try:
-            self._authority = read_authority(config) if secure else None
-            if secure:
-                self._tls = self._new_context()
+            if config.server.startswith("https:"):
+                self._build_context(read_authority(config), None)
             self._read_key_pair()
             self._read_token()
         except ConfigError as error:
             raise ConfigError(f"{config.origin}: {error}") from None
         has_certificate = config.client_certificate_file or config.client_certificate_data
         if config.exec_plugin and not (self._token or config.username or has_certificate):
-            self._runner = PluginRunner(config.exec_plugin, config, self._authority)
+            self._runner = PluginRunner(config.exec_plugin, config)
         self._credential = self._assemble()
 
     async def current(self) -> Credential:
         """The credential for the next request. This may wait for a plugin, or for a login."""
         await trio.lowlevel.checkpoint()
         now = trio.current_time()
-        if now >= self._renew_at:
-            if self._runner is None:
-                self._reread_files()
-            elif now >= self._expires_at or not self._waiting:  # one task renews early, for all
-                await self._run_plugin(self._runner)
+        if now >= self._reread_at:
+            self._reread_files()
+        early = now >= self._renew_at and not self._waiting  # one task renews early, for all
+        if self._runner is not None and (early or now >= self._expires_at):
+            await self._run_plugin(self._runner)
         return self._credential
 
     async def renew(self, rejected: Credential) -> bool:
         """After a 401: whether there is now a different credential to try."""
         if self._credential == rejected:
-            self._renew_at = self._expires_at = -math.inf
+            self._reread_at = self._renew_at = self._expires_at = -math.inf
         return await self.current() != rejected
 
-    def _reread_files(self) -> None:
-        self._renew_at = trio.current_time() + _REREAD_SECONDS
-        for read in (self._read_key_pair, self._read_token):
+    def _reread_files(self) -> ssl.SSLContext | None:
+        self._reread_at = trio.current_time() + _REREAD_SECONDS
+        for read in (self._read_authority, self._read_key_pair, self._read_token):
             try:
                 read()
             except ConfigError as error:  # as when only one of a certificate and its key is new
-                self._keep_after(str(error))
+                self._reread_at = self._keep_after(str(error))
         self._credential = self._assemble()
+        return self._tls
 
-    def _keep_after(self, failure: str) -> None:
+    def _keep_after(self, failure: str) -> float:
+        """Log a failed renewal, and return when to try again."""
         logger.warning("%s: %s; keeping the last credential", self._config.origin, failure)
-        self._renew_at = trio.current_time() + _PAUSE_SECONDS
-        if self._runner is not None:
-            self._renew_at = min(self._renew_at, self._expires_at)
+        return trio.current_time() + _PAUSE_SECONDS
+
+    def _read_authority(self) -> None:
+        if self._tls is not None and (authority := read_authority(self._config)) != self._authority:
+            self._build_context(authority, self._key_pair)
 
     def _read_token(self) -> None:
         if (path := self._config.token_file) is None:
@@ -127,13 +132,14 @@ class Authenticator:
 
     def _use_key_pair(self, key_pair: tuple[bytes, bytes] | None) -> None:
         if self._tls is not None and key_pair != self._key_pair:
-            context = self._new_context()
-            if key_pair is not None:
-                present_certificate(context, *key_pair)
-            self._tls, self._key_pair = context, key_pair
+            self._build_context(self._authority, key_pair)
 
-    def _new_context(self) -> ssl.SSLContext:
-        return client_context(self._authority, verify=not self._config.insecure_skip_tls_verify)
+    def _build_context(self, authority: bytes | None, key_pair: tuple[bytes, bytes] | None) -> None:
+        context = client_context(authority, verify=not self._config.insecure_skip_tls_verify)
+        if key_pair is not None:
+            present_certificate(context, *key_pair)
+        context.reload = self._reread_files
+        self._tls, self._authority, self._key_pair = context, authority, key_pair
 
     async def _run_plugin(self, runner: PluginRunner) -> None:
         """Share the outcome of one run with every task that asks while it lasts."""
@@ -152,12 +158,12 @@ class Authenticator:
         if failure is not None:
             if trio.current_time() >= self._expires_at:
                 raise CredentialError(f"{self._config.origin}: {failure}")
-            self._keep_after(failure)
+            self._renew_at = self._keep_after(failure)
 
     async def _take_grant(self, runner: PluginRunner) -> str | None:
         """Run the plugin and adopt its answer, or return why not."""
         try:
-            grant = await runner.run()
+            grant = await runner.run(self._authority)
             self._use_key_pair(grant.key_pair)
         except ConfigError as error:
             return str(error)
@@ -179,7 +185,7 @@ class Authenticator:
             headers.append(("Authorization", basic_auth(config.username, config.password or "")))
         if config.impersonate:
             headers += _impersonation_headers(config.impersonate)
-        return Credential(tuple(headers), self._tls)
+        return Credential(tuple(headers), self._key_pair, self._tls)
 
 
 def basic_auth(username: str, password: str) -> str:

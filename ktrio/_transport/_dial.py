@@ -12,7 +12,7 @@ from ktrio._config._urls import SERVER_SCHEMES, ascii_host, parse_url
 from ktrio._errors import CertificateError, ConfigError, TransportError
 from ktrio._text import printable
 from ktrio._transport._proxy import choose_proxy, open_tunnel
-from ktrio._transport._tls import client_context, read_authority
+from ktrio._transport._tls import ClientContext, client_context, read_authority
 
 # A dead peer is found 30 + 3 * 5 = 45 s after its last byte, as by client-go's HTTP/2 pings.
 # macOS calls the first option TCP_KEEPALIVE.
@@ -27,21 +27,35 @@ class Dialer:
     def __init__(self, config: Config) -> None:
         self._server = parse_url(config.server, "server", SERVER_SCHEMES)
         self._tls_name = ascii_host(config.tls_server_name or "") or self._server.host
+        self._config = config
         self._proxy_tls: ssl.SSLContext | None = None
+        self._proxy_authority: bytes | None = None
         try:
             self._proxy = choose_proxy(self._server, config.proxy_url)
             if self._proxy and self._proxy.scheme == "https":
-                # kubectl checks a proxy against the cluster's CA; most have a public one.
-                verify = not config.insecure_skip_tls_verify
-                self._proxy_tls = client_context(read_authority(config), verify=verify)
-                self._proxy_tls.load_default_certs()
+                self._load_proxy_trust()
         except ConfigError as error:
             raise ConfigError(f"{config.origin}: {error}") from None
+
+    def _load_proxy_trust(self) -> None:
+        # kubectl checks a proxy against the cluster's CA; most have a public one.
+        authority = read_authority(self._config)
+        if self._proxy_tls is None or authority != self._proxy_authority:
+            context = client_context(authority, verify=not self._config.insecure_skip_tls_verify)
+            context.load_default_certs()
+            self._proxy_tls, self._proxy_authority = context, authority
 
     async def dial(self, tls: ssl.SSLContext | None) -> trio.abc.Stream:
         """A stream on which the server is ready for HTTP. The caller sets the deadline."""
         try:
-            return await self._open(tls)
+            try:
+                return await self._open(tls)
+            except CertificateError:
+                # This ends a watch, so first see whether the CA file has been replaced.
+                newer = tls.reload() if isinstance(tls, ClientContext) and tls.reload else tls
+                if newer is tls:
+                    raise
+            return await self._open(newer)
         except (OSError, trio.BrokenResourceError) as error:
             kind, cause = TransportError, _describe(error)
         except TransportError as error:
@@ -50,6 +64,9 @@ class Dialer:
         raise kind(printable(f"cannot connect to {self._server.address}{route}: {cause}"))
 
     async def _open(self, tls: ssl.SSLContext | None) -> trio.abc.Stream:
+        if self._proxy_tls:
+            with suppress(ConfigError):  # the last good CA stays; the Authenticator logs why
+                self._load_proxy_trust()
         first_hop = self._proxy or self._server
         tcp = await trio.open_tcp_stream(first_hop.host, first_hop.port)
         try:

@@ -47,9 +47,9 @@ class PluginRunner:
     process, so a login half done is not lost. Whoever gives up last calls `stop`.
     """
 
-    def __init__(self, plugin: ExecPlugin, config: Config, authority: bytes | None) -> None:
+    def __init__(self, plugin: ExecPlugin, config: Config) -> None:
         self._plugin = plugin
-        self._cluster = _cluster_info(plugin, config, authority)
+        self._config = config
         self._process: trio.Process | None = None
         self._own_group = False
         self._deadline = 0.0
@@ -58,9 +58,9 @@ class PluginRunner:
         self._secrets = _secret_settings(plugin)
         self._last_token = ""
 
-    async def run(self) -> Grant:
+    async def run(self, authority: bytes | None) -> Grant:
         if self._process is None:
-            self._process = await self._start()
+            self._process = await self._start(authority)
         process = self._process
         with trio.move_on_at(self._deadline):
             async with trio.open_nursery() as nursery:
@@ -94,7 +94,7 @@ class PluginRunner:
                     await pipe.aclose()
             await process.wait()
 
-    async def _start(self) -> trio.Process:
+    async def _start(self, authority: bytes | None) -> trio.Process:
         plugin = self._plugin
         self._stdout, self._stderr = bytearray(), ""
         interactive = plugin.interactive_mode != "Never" and os.isatty(0)
@@ -107,7 +107,7 @@ class PluginRunner:
             raise self._failure("is not found, or not executable" + (hint and f". {hint}"))
         spec: dict[str, Any] = {"interactive": interactive}
         if plugin.provide_cluster_info:
-            spec["cluster"] = self._cluster
+            spec["cluster"] = _cluster_info(plugin, self._config, authority)
         info = {"kind": "ExecCredential", "apiVersion": plugin.api_version, "spec": spec}
         # In its own session a script can be killed with its children, but cannot prompt.
         self._own_group = os.name == "posix" and not interactive and not _has_terminal()

@@ -5,7 +5,7 @@ import os
 import re
 import ssl
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -45,6 +45,11 @@ class DrainingSSLObject(ssl.SSLObject):
         return b"".join(parts)
 
 
+class ClientContext(ssl.SSLContext):
+    #: Reads the files behind this context again, and gives the context to use from now on.
+    reload: Callable[[], ssl.SSLContext | None] | None = None
+
+
 def read_setting_file(setting: str, path: Path) -> bytes:
     """A file that a setting names: a CA, a certificate, a key or a token."""
     try:
@@ -67,10 +72,10 @@ def read_authority(config: Config) -> bytes | None:
     return config.ca_data
 
 
-def client_context(authority: bytes | None, *, verify: bool) -> ssl.SSLContext:
+def client_context(authority: bytes | None, *, verify: bool) -> ClientContext:
     """A context that trusts the PEM certificates in `authority`, or else the system's."""
     # Not `create_default_context`: from Python 3.13 its strict flag refuses older clusters' CAs.
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context = ClientContext(ssl.PROTOCOL_TLS_CLIENT)
     context.sslobject_class = DrainingSSLObject
     context.minimum_version = ssl.TLSVersion.TLSv1_2
     context.set_alpn_protocols(["http/1.1"])

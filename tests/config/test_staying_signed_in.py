@@ -4,11 +4,21 @@ import attrs
 import pytest
 import trio
 import trio.testing
+import trustme
 
 import ktrio
 from ktrio._config import load_config
 from ktrio.models.core_v1 import ConfigMap
-from tests.config.helpers import Proxy, eventually, serve, server_context, take_head, write
+from tests.config.helpers import (
+    Proxy,
+    b64,
+    eventually,
+    key_pair,
+    serve,
+    server_context,
+    take_head,
+    write,
+)
 
 MAY_WATCH = [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["list", "watch"]}]
 QUICK = ktrio.Retry(initial_delay=0.01, max_delay=0.05)
@@ -168,3 +178,100 @@ async def test_credentials_go_to_no_other_server(nursery):
     [head] = heads
     assert head.startswith("GET /pre/api ")
     assert "Bearer t" in head
+
+
+class Rotating:
+    """A server that answers with its client's name, and whose CA the test replaces."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.rotate("first")
+
+    def rotate(self, user):
+        self.ca = trustme.CA()
+        self.tls = server_context(self.ca, "127.0.0.1")
+        write(self.folder / "ca", self.ca.cert_pem.bytes())
+        for name, content in zip(("crt", "key"), key_pair(self.ca, user), strict=True):
+            write(self.folder / name, content)
+
+    def secured(self, handler):
+        return lambda stream: handler(
+            trio.SSLStream(stream, self.tls, server_side=True, https_compatible=True)
+        )
+
+    async def start(self, nursery):
+        port = await serve(nursery, self.secured(self._answer))
+        return ktrio.Config(server=f"https://127.0.0.1:{port}", ca_file=self.folder / "ca")
+
+    async def _answer(self, stream):
+        head = await take_head(stream)
+        subject = (stream.getpeercert() or {}).get("subject", ())
+        name = dict(part[0] for part in subject).get("commonName", "")
+        status = 401 if "Bearer revoked" in head else 200
+        await stream.send_all(f"HTTP/1.1 {status} X\r\nConnection: close\r\n\r\n{name}".encode())
+
+
+@pytest.mark.parametrize("route", ["direct", "https proxy"])
+async def test_a_new_ca_file_is_read_before_a_certificate_is_refused(tmp_path, nursery, route):
+    server = Rotating(tmp_path)
+    config = attrs.evolve(
+        await server.start(nursery),
+        client_certificate_file=tmp_path / "crt",
+        client_key_file=tmp_path / "key",
+    )
+    if route != "direct":
+        port = await serve(nursery, server.secured(Proxy()._connect))
+        config = attrs.evolve(config, proxy_url=f"https://127.0.0.1:{port}")
+    async with ktrio.connect(config) as client:
+
+        async def check(user):
+            assert (await client.raw("POST", "/")).text == user
+
+        await check("first")
+        for user in ("second", "third"):
+            server.rotate(user)
+            async with trio.open_nursery() as together:
+                for _ in range(3):
+                    together.start_soon(check, user)
+
+
+@pytest.mark.parametrize("with_plugin", [False, True])
+async def test_a_ca_taken_out_of_the_file_is_no_longer_trusted(
+    tmp_path, nursery, clock, plugin, with_plugin
+):
+    plugin.grants("token")
+    config = await Rotating(tmp_path).start(nursery)
+    config = attrs.evolve(config, exec_plugin=plugin.settings() if with_plugin else None)
+    async with ktrio.connect(config) as client:
+        await client.raw("GET", "/")
+        write(tmp_path / "ca", trustme.CA().cert_pem.bytes())
+        clock.jump(50)
+        with pytest.raises(ktrio.CertificateError, match="not trusted"):
+            await client.raw("GET", "/")
+    assert len(plugin.runs) == with_plugin
+
+
+@pytest.mark.parametrize("damage", [None, "", "-----BEGIN CERTIFICATE-----\nMII"])
+async def test_the_last_ca_outlives_a_bad_file(tmp_path, nursery, clock, caplog, damage):
+    async with ktrio.connect(await Rotating(tmp_path).start(nursery)) as client:
+        (tmp_path / "ca").unlink() if damage is None else write(tmp_path / "ca", damage)
+        clock.jump(50)
+        await client.raw("GET", "/")
+    assert "certificate-authority" in caplog.text
+
+
+async def test_a_plugin_is_run_with_the_new_ca_when_its_token_went_with_the_old(
+    tmp_path, nursery, plugin
+):
+    server = Rotating(tmp_path)
+    settings = plugin.settings(provide_cluster_info=True)
+    config = attrs.evolve(await server.start(nursery), exec_plugin=settings)
+    plugin.grants("revoked")
+    async with ktrio.connect(config) as client:
+        with pytest.raises(ktrio.Unauthorized):
+            await client.raw("GET", "/")
+        server.rotate("second")
+        plugin.grants("new")
+        await client.raw("GET", "/")
+    given = plugin.runs[-1]["info"]["spec"]["cluster"]["certificate-authority-data"]
+    assert given == b64(server.ca.cert_pem.bytes())
