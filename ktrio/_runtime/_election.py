@@ -60,7 +60,8 @@ async def lead(
     election = _Election(lock, f"{namespace}/{name}", renew_deadline, retry_period, on_notice)
     election.tell(logging.DEBUG, notices.ElectionStarted, identity)
     try:
-        await election.win()
+        async with _open_attempts() as attempts:
+            await election.win(attempts)
         async with election.hold():
             yield
     finally:
@@ -88,6 +89,14 @@ def _is_refusal(error: KtrioError) -> bool:
     return isinstance(error, CertificateError) or not isinstance(error, TransportError)
 
 
+@asynccontextmanager
+async def _open_attempts() -> AsyncIterator[trio.Nursery]:
+    """Where attempts run. One that is overdue ends with the block."""
+    async with open_hidden_nursery() as nursery:
+        yield nursery
+        nursery.cancel_scope.cancel()
+
+
 @attrs.define
 class _Election:
     _lock: LeaseLock
@@ -107,12 +116,12 @@ class _Election:
         if self._on_notice is not None:
             self._on_notice(notice)
 
-    async def win(self) -> None:
+    async def win(self, attempts: trio.Nursery) -> None:
         followed = ""
         patient_until = -math.inf  # a refusal before any success is raised at once
         while True:
             began = trio.current_time()
-            outcome = await self._attempt(self._lock.acquire, self._renew_deadline / 2)
+            outcome = await self._attempt(attempts, self._lock.acquire, self._renew_deadline / 2)
             now = trio.current_time()
             if outcome is True and now < began + self._renew_deadline:
                 self._claimed_at = began
@@ -154,41 +163,62 @@ class _Election:
 
     async def _keep(self, term: trio.CancelScope, renewing: trio.CancelScope) -> None:
         with renewing:
-            began = self._claimed_at
-            while True:
-                await trio.sleep_until(min(began + self._retry_period, term.deadline))
-                if term.cancel_called:
-                    return self._expire()
-                began = trio.current_time()
-                # Half, so that a request on a dead connection leaves time for another.
-                seconds = min(self._renew_deadline / 2, term.deadline - began)
-                outcome = await self._attempt(self._lock.renew, seconds)
-                if outcome is False:
-                    term.cancel()
-                    return self._lose(f"its holder is now {self._lock.holder or 'nobody'}")
-                if outcome is True and not term.cancel_called:
-                    term.deadline = began + self._renew_deadline
+            async with _open_attempts() as attempts:
+                await self._renew(term, attempts)
+
+    async def _renew(self, term: trio.CancelScope, attempts: trio.Nursery) -> None:
+        began = self._claimed_at
+        while True:
+            await trio.sleep_until(min(began + self._retry_period, term.deadline))
+            if term.cancel_called:
+                return self._expire()
+            began = trio.current_time()
+            # Half, so that a request on a dead connection leaves time for another.
+            seconds = min(self._renew_deadline / 2, term.deadline - began)
+            outcome = await self._attempt(attempts, self._lock.renew, seconds)
+            if outcome is False:
+                term.cancel()
+                return self._lose(f"its holder is now {self._lock.holder or 'nobody'}")
+            if outcome is True and not term.cancel_called:
+                term.deadline = began + self._renew_deadline
 
     async def release(self) -> None:
         # After a loss the Lease is out of reach or not ours, and the caller should hear at once.
         if self._lock.claimed and self._lost is None:
             with trio.CancelScope(shield=True), suppress(trio.ClosedResourceError):
-                await self._attempt(self._lock.release, _RELEASE_SECONDS)
+                async with _open_attempts() as attempts:
+                    await self._attempt(attempts, self._lock.release, _RELEASE_SECONDS)
 
-    async def _attempt(self, step: Callable[[], Awaitable[R]], seconds: float) -> R | KtrioError:
-        """The client's own deadline and retries outlast a Lease, so they are cut short."""
-        error: KtrioError = TransportError(f"no answer in {seconds:.3g} s")
+    async def _attempt(
+        self, attempts: trio.Nursery, step: Callable[[], Awaitable[R]], seconds: float
+    ) -> R | KtrioError:
+        """The client's own deadline and retries outlast a Lease, so we wait only `seconds`.
+
+        The oldest overdue attempt runs on, unheeded. It may be waiting for an exec plugin, which
+        would otherwise be killed at every attempt and never finish.
+        """
+        outcome: R | KtrioError = TransportError(f"no answer in {seconds:.3g} s")
+        scope, done = trio.CancelScope(), trio.Event()
+
+        async def run() -> None:
+            nonlocal outcome
+            with scope:
+                try:
+                    outcome = await step()
+                except KtrioError as error:
+                    outcome = error
+            done.set()
+
+        attempts.start_soon(run, name=f"attempt {self._lease}")
         with trio.move_on_after(max(seconds, 0)):
-            try:
-                result = await step()
-            except KtrioError as raised:
-                error = raised
-            else:
-                self._last_error = None
-                return result
-        self._last_error = error
-        self.tell(logging.WARNING, notices.LeaseFailed, error)
-        return error
+            await done.wait()
+        if len(attempts.child_tasks) > 1:
+            scope.cancel()
+            await done.wait()
+        self._last_error = outcome if isinstance(outcome, KtrioError) else None
+        if self._last_error is not None:
+            self.tell(logging.WARNING, notices.LeaseFailed, self._last_error)
+        return outcome
 
     def _expire(self) -> None:
         cause = f": {self._last_error}" if self._last_error else ""

@@ -45,12 +45,14 @@ class LeaseLock:
 
     async def renew(self) -> bool:
         """Extend the Lease; `False` if it is no longer ours."""
+        if self._is_taken():  # an overdue renewal has seen it, and a claim would rest on that
+            return False
         try:
             await self._claim()
         except (Conflict, AlreadyExists, NotFound):
             # It was edited or deleted, or a write of ours was stored after we gave up on it.
             await self._read()
-            if self._lease is not None and self.holder != self.identity:
+            if self._is_taken():
                 return False
             await self._claim()
         return True
@@ -67,6 +69,9 @@ class LeaseLock:
                 await trio.sleep(0.05)  # a cancelled renewal was stored just now
             else:
                 return
+
+    def _is_taken(self) -> bool:
+        return self._lease is not None and self.holder != self.identity
 
     async def _read(self) -> None:
         self._saw(await self._leases.get_or_none(self._name))

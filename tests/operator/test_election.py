@@ -389,3 +389,52 @@ async def test_bad_options_are_refused(autojump_clock, server, link, options):
         async with link.lead(**options):
             pytest.fail("elected")
     assert server.writes == []
+
+
+class SlowLogin(Link):
+    """As with an exec plugin: a login ends only if some request waits for it all the while."""
+
+    def __init__(self, server, seconds):
+        super().__init__(server)
+        self.seconds = seconds
+        self.due = self.blocks_all = True
+        self._waiting = 0
+        self._done_at = 0
+
+    async def handle_async_request(self, request):
+        if self.due and (self.blocks_all or not self._waiting):
+            if not self._waiting:
+                self._done_at = trio.current_time() + self.seconds
+            self._waiting += 1
+            try:
+                await trio.sleep_until(self._done_at)
+            finally:
+                self._waiting -= 1
+            self.due = False
+        return await super().handle_async_request(request)
+
+
+async def test_a_candidate_lets_a_slow_login_finish(autojump_clock, server):
+    with trio.fail_after(60):
+        async with SlowLogin(server, 40).lead():
+            assert server.holder == "me"
+
+
+async def test_a_leader_outlasts_a_slow_early_renewal_of_its_credential(autojump_clock, server):
+    link = SlowLogin(server, 20)
+    link.due = link.blocks_all = False
+    async with link.lead():
+        link.due = True
+        await trio.sleep(100)
+        assert not link.due
+
+
+async def test_a_usurper_that_only_an_overdue_renewal_saw_is_left_alone(
+    autojump_clock, server, link
+):
+    def upset():
+        server.give_to("usurper")
+        link.back = 3  # the renewal of second 2 has read the Lease by second 8
+
+    await lead_until_lost(link, upset, lease_duration=30, renew_deadline=11, retry_period=7)
+    assert server.holder == "usurper"
