@@ -23,7 +23,7 @@ KEY_RETRY = Retry(initial_delay=0.005, max_delay=1000.0)
 class QueueStatistics:
     #: Keys that wait for a worker.
     ready: int
-    #: Keys that wait for their time. One that is due moves on at the next `add` or `take`.
+    #: Keys that wait for their time.
     delayed: int
     in_progress: int
     #: Keys that were retried and not yet forgotten.
@@ -58,19 +58,28 @@ class WorkQueue(Generic[K]):
         self._delayed: dict[K, tuple[float, int, K]] = {}
         self._heap: list[tuple[float, int, K]] = []
         self._sequence = itertools.count()  # so that keys are never compared
+        #: Kept, since `trio.current_time` does not work in the thread that reads the metrics.
+        self._clock: trio.abc.Clock | None = None
         self._idle = trio.lowlevel.ParkingLot()
 
     def __len__(self) -> int:
         """How many keys wait for a worker."""
-        return len(self._ready)
+        return self.statistics().ready
 
     def __repr__(self) -> str:
         return f"<WorkQueue of {len(self)}>"
 
     def statistics(self) -> QueueStatistics:
+        # Only `add` and `take` move a due key on, and neither comes while every worker is stuck.
+        # Each container is copied in one step, as this may run in another thread.
+        now = self._clock.current_time() if self._clock else -math.inf
+        due = []
+        if any(time <= now for time, _, _ in self._heap[:1]):
+            due = [key for time, _, key in self._delayed.copy().values() if time <= now]
+        arrived = sum(key not in self._ready and key not in self._taken for key in due)
         return QueueStatistics(
-            ready=len(self._ready),
-            delayed=len(self._delayed),
+            ready=len(self._ready) + arrived,
+            delayed=max(len(self._delayed) - len(due), 0),
             in_progress=len(self._taken),
             failing=len(self._failures),
         )
@@ -86,6 +95,7 @@ class WorkQueue(Generic[K]):
         if not after:
             self._enqueue(key)
             return
+        self._clock = trio.lowlevel.current_clock()
         entry = trio.current_time() + after, next(self._sequence), key
         if key in self._delayed and self._delayed[key] < entry:
             return

@@ -203,3 +203,17 @@ async def test_a_bad_delay_is_refused(autojump_clock, after):
 async def test_a_bad_limit_is_refused(autojump_clock, option):
     with pytest.raises(ValueError, match=option):
         WorkQueue(**{option: 0})
+
+
+async def test_a_key_that_is_due_counts_though_every_worker_is_busy(autojump_clock):
+    queue = WorkQueue()
+    queue.add("busy")
+    queue.add("ready")
+    for key, after in {"busy": 1, "ready": 1, "due": 1, "later": 9}.items():
+        queue.add(key, after=after)
+    async with queue.take():
+        await trio.sleep(2)
+        seen = await trio.to_thread.run_sync(lambda: (len(queue), queue.statistics()))
+        assert (seen[0], seen[1].ready, seen[1].delayed) == (2, 2, 1)
+        queue.add("ready")
+        assert (len(queue), queue.statistics()) == seen
