@@ -34,6 +34,8 @@ Match = Callable[[RecordedRequest], object]
 class Cut:
     nbytes: int
     match: Match | None
+    #: `Faults.heals` when it was made. A later heal voids it, even if a response has taken it.
+    heals: int
 
 
 @attrs.define(eq=False)
@@ -87,6 +89,7 @@ class Faults:
     requests: list[RecordedRequest] = attrs.Factory(list)
     cuts: list[Cut] = attrs.Factory(list)
     replies: list[Reply] = attrs.Factory(list)
+    heals: int = 0
 
     def record(self, method: str, target: str) -> RecordedRequest:
         path, _, query = target.partition("?")

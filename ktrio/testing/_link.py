@@ -173,6 +173,8 @@ class Link:
             data = bytes(event.data)
             if self._end_watch and can_end:
                 data = b"".join(data.partition(b"\n")[:2])
+            if cut and cut.heals != self._faults.heals:
+                cut, sent = None, 0
             if cut := cut or self._faults.take_cut(request):
                 if sent + len(data) >= cut.nbytes:
                     await client.send(h11.Data(data[: cut.nbytes - sent]))
@@ -180,7 +182,7 @@ class Link:
                 sent += len(data)
             await client.send(h11.Data(data))
             at_boundary = can_end and data.endswith(b"\n")
-        if cut:
+        if cut and cut.heals == self._faults.heals:
             self._faults.cuts.insert(0, cut)  # this body was too short for it
         await client.send(h11.EndOfMessage())
 

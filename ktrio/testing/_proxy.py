@@ -65,7 +65,7 @@ class FaultProxy:
         """
         if nbytes < 0:
             raise ValueError(f"nbytes must not be negative, not {nbytes}")
-        self._faults.cuts.append(Cut(nbytes, match))
+        self._faults.cuts.append(Cut(nbytes, match, self._faults.heals))
 
     def close_watches(self) -> None:
         """End every open watch cleanly, between two events, as the server's timeout does."""
@@ -97,6 +97,7 @@ class FaultProxy:
         for link in self._swallowed or ():
             link.cut()
         self._swallowed = None
+        self._faults.heals += 1
         self._faults.cuts.clear()
         self._faults.replies.clear()
         self._listen()

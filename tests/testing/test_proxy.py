@@ -220,3 +220,14 @@ async def test_a_dead_server_drops_connections(cluster, proxy, proxied, namespac
         await proxied.get("/version")
     await cluster.start()
     assert (await proxied.get("/version")).is_success
+
+
+async def test_heal_forgets_a_cut_that_has_begun_to_count(proxy, proxied, direct, namespace):
+    async with watching(proxied, namespace) as stream:
+        proxy.cut_after(10_000)
+        await create(direct, namespace, "a")
+        await until(lambda: stream.names == ["a"])
+        proxy.heal()
+        await create(direct, namespace, "b", size=20_000)
+        await until(lambda: stream.end or len(stream.names) == 2)
+        assert stream.end is None
