@@ -15,7 +15,6 @@ import ktrio
 
 
 async def serve(lease: str, selector: str) -> None:
-    # `LeadershipLost` ends the process, and the kubelet starts it again as a candidate.
     async with ktrio.connect() as client, ktrio.lead(client, lease):
         await operate(client, client.resource(Widget).with_selector(selector))
 
@@ -33,4 +32,8 @@ if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
     logging.basicConfig(level=logging.INFO)
-    trio.run(main, sys.argv[1], sys.argv[2])
+    try:
+        trio.run(main, sys.argv[1], sys.argv[2])
+    except* ktrio.KtrioError as errors:
+        # After `LeadershipLost`, the kubelet starts the process again as a candidate.
+        sys.exit(str(errors.exceptions[0]))

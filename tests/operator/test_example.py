@@ -139,6 +139,13 @@ async def test_each_shard_of_the_manifests_serves_its_own_widgets(client, kubeco
         assert held == {"widget-operator-a": False, "widget-operator-b": True}
 
 
+async def test_a_replica_that_fails_says_why_in_one_line():
+    command = [sys.executable, "-B", EXAMPLE / "sharded.py", "lease", "shard=a"]
+    result = await trio.run_process(command, capture_stderr=True, check=False)
+    [line] = result.stderr.decode().splitlines()
+    assert (result.returncode, "no current-context" in line) == (1, True)
+
+
 def test_the_crd_is_that_of_the_class():
     written = yaml.safe_load((EXAMPLE / "manifests" / "crd.yaml").read_text())
     assert written == ktrio.to_dict(crd_for(Widget))
