@@ -57,6 +57,7 @@ if _typing.TYPE_CHECKING:
     from ktrio._runtime import (
         Informer,
         Subscription,
+        SubscriptionStatistics,
         WorkQueue,
         add_finalizer,
         dispatch,
@@ -122,6 +123,7 @@ __all__ = [
     "Retry",
     "ServerError",
     "Subscription",
+    "SubscriptionStatistics",
     "TooManyRequests",
     "TransportError",
     "Unauthorized",

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-import attrs
+import msgspec
 
 from ktrio._text import printable
 
@@ -38,8 +38,8 @@ __all__ = [
 ]
 
 
-@attrs.frozen
-class Notice:
+# msgspec structs, since making this many attrs classes would add 12 ms to every import.
+class Notice(msgspec.Struct, frozen=True):
     """The base of all notices. Later releases may add kinds."""
 
     def __str__(self) -> str:
@@ -49,21 +49,18 @@ class Notice:
         return type(self).__name__.lower()
 
 
-@attrs.frozen
-class WatchNotice(Notice):
+class WatchNotice(Notice, frozen=True):
     """The base of a watch's notices."""
 
     #: For its `id`, `resource` and `statistics()`.
     watch: "Watch[Any]"
 
 
-@attrs.frozen
-class Started(WatchNotice):
+class Started(WatchNotice, frozen=True):
     """Always the first notice."""
 
 
-@attrs.frozen
-class Listing(WatchNotice):
+class Listing(WatchNotice, frozen=True):
     """A list began. It is a relist unless this is the first list of a watch that knew nothing."""
 
     relist: bool
@@ -72,8 +69,7 @@ class Listing(WatchNotice):
         return "listing again" if self.relist else "listing"
 
 
-@attrs.frozen
-class Synced(WatchNotice):
+class Synced(WatchNotice, frozen=True):
     """A list is complete, and its differences from what was known have been sent."""
 
     resource_version: str
@@ -85,8 +81,7 @@ class Synced(WatchNotice):
         return f"synced at version {self.resource_version}: {counts}"
 
 
-@attrs.frozen
-class Connected(WatchNotice):
+class Connected(WatchNotice, frozen=True):
     """A stream is open, from `resource_version`, or from `None` for a streaming list."""
 
     resource_version: str | None
@@ -95,8 +90,7 @@ class Connected(WatchNotice):
         return f"connected from version {self.resource_version or 'none'}"
 
 
-@attrs.frozen
-class Advanced(WatchNotice):
+class Advanced(WatchNotice, frozen=True):
     """Events or a bookmark moved the version. One notice may cover many events."""
 
     resource_version: str
@@ -105,8 +99,7 @@ class Advanced(WatchNotice):
         return f"advanced to version {self.resource_version}"
 
 
-@attrs.frozen
-class Disconnected(WatchNotice):
+class Disconnected(WatchNotice, frozen=True):
     """A stream ended. With no `error` it ended cleanly, as it does every minute or so."""
 
     error: Exception | None
@@ -115,8 +108,7 @@ class Disconnected(WatchNotice):
         return f"disconnected: {self.error}" if self.error else "disconnected cleanly"
 
 
-@attrs.frozen
-class Retrying(WatchNotice):
+class Retrying(WatchNotice, frozen=True):
     """A request failed for the `attempt`th time in a row; the next comes in `delay` seconds."""
 
     error: Exception
@@ -127,8 +119,7 @@ class Retrying(WatchNotice):
         return f"retrying in {self.delay:.1f} s after failure {self.attempt}: {self.error}"
 
 
-@attrs.frozen
-class Expired(WatchNotice):
+class Expired(WatchNotice, frozen=True):
     """The server no longer has the history after our version."""
 
     error: Exception
@@ -137,8 +128,7 @@ class Expired(WatchNotice):
         return f"history lost: {self.error}"
 
 
-@attrs.frozen
-class Undecodable(WatchNotice):
+class Undecodable(WatchNotice, frozen=True):
     """The server sent data that cannot be read. It is asked for again, never skipped."""
 
     error: Exception
@@ -147,8 +137,7 @@ class Undecodable(WatchNotice):
         return f"undecodable data: {self.error}"
 
 
-@attrs.frozen
-class GaveUp(WatchNotice):
+class GaveUp(WatchNotice, frozen=True):
     """`error` ends the watch, and is raised to the consumer."""
 
     error: Exception
@@ -157,21 +146,18 @@ class GaveUp(WatchNotice):
         return f"gave up: {self.error}"
 
 
-@attrs.frozen
-class Stopped(WatchNotice):
+class Stopped(WatchNotice, frozen=True):
     """Always the last notice, however the watch ends."""
 
 
-@attrs.frozen
-class ControllerNotice(Notice):
+class ControllerNotice(Notice, frozen=True):
     """The base of a controller's notices."""
 
     #: The controller's `name`; by default its resource, such as `widgets.example.com`.
     controller: str
 
 
-@attrs.frozen
-class ControllerStarted(ControllerNotice):
+class ControllerStarted(ControllerNotice, frozen=True):
     """The caches have synced. Always a controller's first notice."""
 
     #: `len(queue)` is its depth. That and `queue.statistics()` may be read from any thread.
@@ -181,8 +167,7 @@ class ControllerStarted(ControllerNotice):
         return "started"
 
 
-@attrs.frozen
-class Reconciled(ControllerNotice):
+class Reconciled(ControllerNotice, frozen=True):
     """One call of `reconcile` returned, or raised `error`, after `duration` seconds."""
 
     #: `namespace/name`, or the name alone.
@@ -199,24 +184,21 @@ class Reconciled(ControllerNotice):
         return f"failed to reconcile {self.key}{again}: {type(self.error).__name__}: {self.error}"
 
 
-@attrs.frozen
-class ControllerStopped(ControllerNotice):
+class ControllerStopped(ControllerNotice, frozen=True):
     """Always the last notice of a controller that started, however it ends."""
 
     def _describe(self) -> str:
         return "stopped"
 
 
-@attrs.frozen
-class ElectionNotice(Notice):
+class ElectionNotice(Notice, frozen=True):
     """The base of the notices of `lead`."""
 
     #: The Lease, as `namespace/name`.
     lease: str
 
 
-@attrs.frozen
-class ElectionStarted(ElectionNotice):
+class ElectionStarted(ElectionNotice, frozen=True):
     """Always an election's first notice."""
 
     identity: str
@@ -225,8 +207,7 @@ class ElectionStarted(ElectionNotice):
         return f"standing as {self.identity}"
 
 
-@attrs.frozen
-class Following(ElectionNotice):
+class Following(ElectionNotice, frozen=True):
     """Another candidate holds the Lease. Told once for each change of holder."""
 
     holder: str
@@ -235,8 +216,7 @@ class Following(ElectionNotice):
         return f"held by {self.holder}"
 
 
-@attrs.frozen
-class LeaseFailed(ElectionNotice):
+class LeaseFailed(ElectionNotice, frozen=True):
     """One attempt to take, renew or release the Lease failed."""
 
     error: Exception
@@ -245,13 +225,11 @@ class LeaseFailed(ElectionNotice):
         return f"request failed: {self.error}"
 
 
-@attrs.frozen
-class Elected(ElectionNotice):
+class Elected(ElectionNotice, frozen=True):
     """We lead, and the block is about to run."""
 
 
-@attrs.frozen
-class Deposed(ElectionNotice):
+class Deposed(ElectionNotice, frozen=True):
     """We lead no more. Follows every `Elected`, with no `error` if the block ended by itself."""
 
     error: Exception | None
@@ -260,8 +238,7 @@ class Deposed(ElectionNotice):
         return f"deposed: {self.error}" if self.error else "stepping down"
 
 
-@attrs.frozen
-class ElectionStopped(ElectionNotice):
+class ElectionStopped(ElectionNotice, frozen=True):
     """Always an election's last notice, however it ends."""
 
     def _describe(self) -> str:

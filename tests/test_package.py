@@ -12,7 +12,8 @@ PUBLIC = {
         ConfigError Conflict CredentialError DecodeError Event EventType ExecPlugin Expired
         Forbidden Impersonation Informer Invalid KtrioError LeadershipLost Manifest
         ManifestError Marker MarkerType MicroTime Model NotFound Object ObjectList Quantity
-        Resource ResourceType Retry ServerError Subscription TooManyRequests TransportError
+        Resource ResourceType Retry ServerError Subscription
+        SubscriptionStatistics TooManyRequests TransportError
         Unauthorized UnknownResource WaitFailed Watch WatchStatistics WorkQueue __version__
         add_finalizer apply_all conditions connect crd_for dispatch field from_dict
         generation_changed lead load_config load_manifests notices open_informer record_event

@@ -8,13 +8,14 @@ from ktrio._runtime._informer import Informer, open_informer
 from ktrio._runtime._objects import set_condition, set_owner
 from ktrio._runtime._queue import WorkQueue
 from ktrio._runtime._recorder import record_event
-from ktrio._runtime._subscription import Subscription
+from ktrio._runtime._subscription import Subscription, SubscriptionStatistics
 from ktrio._runtime._triggers import generation_changed
 from ktrio._runtime._wait import wait_for
 
 __all__ = [
     "Informer",
     "Subscription",
+    "SubscriptionStatistics",
     "WorkQueue",
     "add_finalizer",
     "dispatch",

@@ -117,7 +117,8 @@ class Informer(Generic[T]):
     async def _sync(self) -> None:
         """Gather a list's differences aside, then show them all in one step."""
         staged: dict[Key, Entry[T] | None] = {}
-        while isinstance(item := await anext(self._events), Event):
+        items = aiter(self._events)
+        while isinstance(item := await anext(items), Event):
             if item.type is EventType.DELETED:
                 staged[key_of(item.object)] = None
             else:
@@ -142,7 +143,10 @@ class Informer(Generic[T]):
     async def _follow(self, scope: trio.CancelScope) -> None:
         try:
             with scope:
-                async for item in self._events:
+                while True:
+                    # Not `async for`, which may take many events in one scheduler turn. A
+                    # subscriber takes one, so even a prompt one would fall behind.
+                    item = await anext(self._events)
                     if isinstance(item, Event):
                         self._apply(item)
                     elif item.type is MarkerType.SYNCING:

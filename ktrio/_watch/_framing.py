@@ -10,6 +10,7 @@ from ktrio._errors import DecodeError, api_error
 from ktrio._watch._events import EventType
 from ktrio._watch._position import Bookmark, Change
 from ktrio.models._codec import Fields
+from ktrio.models._identity import Identity
 
 #: The server refuses a write over 3 MiB, but JSON escapes can make the stored text larger.
 MAX_EVENT_BYTES = 16 << 20
@@ -22,20 +23,13 @@ class _Line(msgspec.Struct, gc=False):
     object: dict[str, msgspec.Raw]
 
 
-class _Identity(msgspec.Struct, gc=False, rename={"version": "resourceVersion"}):
-    name: str
-    version: str
-    namespace: str = ""
-    uid: str = ""
-
-
 class _BookmarkMeta(msgspec.Struct, rename={"version": "resourceVersion"}):
     version: str
     annotations: dict[str, Any] | None = None
 
 
 _read_line = msgspec.json.Decoder(_Line).decode
-_read_identity = msgspec.json.Decoder(_Identity).decode
+_read_identity = msgspec.json.Decoder(Identity).decode
 
 
 class Framer:
@@ -100,10 +94,10 @@ def listed(fields: Fields, action: str) -> Change:
 
 def _identify(type: EventType, fields: Fields) -> Change:
     meta = _read_identity(fields.get("metadata", b"{}"))
-    if not meta.name or not meta.version:
+    if not meta.name or not (version := meta.resource_version):
         raise ValueError("the name or the resourceVersion is empty")
-    key, stamp = f"{meta.namespace}/{meta.name}", f"{meta.version} {meta.uid}"
-    return Change(type, key, stamp, meta.version, fields)
+    key, stamp = f"{meta.namespace or ''}/{meta.name}", f"{version} {meta.uid}"
+    return Change(type, key, stamp, version, fields, meta)
 
 
 def _bookmark(fields: Fields) -> Bookmark:

@@ -7,14 +7,14 @@ The driver reads `request`, carries it out, reports the outcome, and sends on wh
 from collections import deque
 from collections.abc import Iterable
 
-import attrs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ktrio._watch._events import EventType, Marker, MarkerType
 from ktrio._watch._position import Bookmark, Change, Position, uid_of, vanished
 
 
-@attrs.frozen
-class ListPage:
+class ListPage(Struct, frozen=True):
     """Fetch a page: the next one if there is a `token`, else the first, as of `at` or of now."""
 
     token: str | None = None
@@ -22,18 +22,15 @@ class ListPage:
     paged: bool = True
 
 
-@attrs.frozen
-class StreamList:
+class StreamList(Struct, frozen=True):
     """Open a stream that starts with the existing objects."""
 
 
-@attrs.frozen
-class Probe:
+class Probe(Struct, frozen=True):
     """Ask for the server's current version."""
 
 
-@attrs.frozen
-class Follow:
+class Follow(Struct, frozen=True):
     """Open a stream of the changes after `version`."""
 
     version: str
@@ -42,16 +39,14 @@ class Follow:
 Request = ListPage | StreamList | Probe | Follow
 
 
-@attrs.define
-class _Listing:
+class _Listing(Struct):
     request: ListPage | StreamList
     #: Known objects that this list has not shown yet. A dict keeps the deletions in order.
     unseen: dict[str, None]
     restarts: int = 0
 
 
-@attrs.define
-class _Following:
+class _Following(Struct):
     #: The server may have been restored to before our version, which a watch would not tell.
     doubtful: bool = False
     #: The current stream has said nothing yet.
@@ -191,7 +186,7 @@ class Machine:
             type = EventType.MODIFIED
         elif known is not None:
             self._emit(vanished(item.key, known))
-        self._emit(Change(type, item.key, item.stamp, item.version, item.fields, True))
+        self._emit(replace(item, type=type, synthetic=True))
 
     def _vanish(self, key: str) -> None:
         assert self.position.objects is not None

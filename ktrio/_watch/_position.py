@@ -1,14 +1,14 @@
 """Where a watch stands: a version, and the identity of each object known to exist. No I/O."""
 
-import attrs
 import msgspec
 
 from ktrio._watch._events import EventType, Marker
 from ktrio.models._codec import Fields
+from ktrio.models._identity import Identity
 
 
 class Change(msgspec.Struct, gc=False):
-    """An event before it has a model. A msgspec struct, as one is built for every event."""
+    """An event before it has a model."""
 
     type: EventType
     #: "namespace/name"; a namespace never holds a slash.
@@ -16,13 +16,13 @@ class Change(msgspec.Struct, gc=False):
     #: "resourceVersion uid". One string takes half the memory of a pair.
     stamp: str
     version: str
-    #: `None` for a deletion that was found by comparing a list.
-    fields: Fields | None
+    #: Both `None` for a deletion that was found by comparing a list.
+    fields: Fields | None = None
+    identity: Identity | None = None
     synthetic: bool = False
 
 
-@attrs.frozen
-class Bookmark:
+class Bookmark(msgspec.Struct, frozen=True):
     version: str
     #: It closes the initial events of a streaming list.
     ends_list: bool = False
@@ -33,17 +33,16 @@ def uid_of(stamp: str) -> str:
 
 
 def vanished(key: str, stamp: str) -> Change:
-    return Change(EventType.DELETED, key, stamp, stamp.partition(" ")[0], None, True)
+    return Change(EventType.DELETED, key, stamp, stamp.partition(" ")[0], synthetic=True)
 
 
-@attrs.define
-class Position:
+class Position(msgspec.Struct):
     """The fold of a watch's output. The supervisor keeps one, and the consumer's side another."""
 
     #: A safe point to resume from; `None` during a list.
     version: str | None = None
     #: Stamps by key; `None` if the watch began at a bare version, and so cannot know them.
-    objects: dict[str, str] | None = attrs.Factory(dict)
+    objects: dict[str, str] | None = msgspec.field(default_factory=dict)
 
     def copy(self) -> "Position":
         return Position(self.version, None if self.objects is None else dict(self.objects))

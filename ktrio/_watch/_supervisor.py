@@ -4,10 +4,10 @@ import logging
 import math
 import random
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
-import attrs
+import msgspec
 import trio
 
 from ktrio import notices
@@ -37,16 +37,16 @@ _MIN_CLEAN_LIFE = 1.0
 _MIN_BROKEN_LIFE = 10.0
 
 
-@attrs.frozen(kw_only=True)
-class Settings:
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
     idle_timeout: float
     relist_interval: float | None
     retry: Retry
 
 
-@attrs.define
-class Counts:
-    events: dict[EventType, int] = attrs.Factory(lambda: dict.fromkeys(EventType, 0))
+class Counts(msgspec.Struct):
+    events: dict[EventType, int] = msgspec.field(
+        default_factory=lambda: dict.fromkeys(EventType, 0)
+    )
     connections: int = 0
     lists: int = 0
     failures: int = 0
@@ -54,13 +54,12 @@ class Counts:
     last_contact: float | None = None
 
 
-@attrs.frozen(kw_only=True)
-class Outlet:
+class Outlet(msgspec.Struct, frozen=True, kw_only=True):
     """Where a supervisor's work goes."""
 
-    channel: trio.abc.SendChannel[Any]
-    #: Turns an item into what the channel carries, or into `None` to leave it out.
-    convert: Callable[[Change | Marker], Any] | None
+    #: Takes an item without waiting, or returns False; then `send` gets it.
+    offer: Callable[[Change | Marker], bool]
+    send: Callable[[Change | Marker], Awaitable[None]]
     on_resolved: Callable[[Target], None]
     on_answered: Callable[[], None]
     #: Takes a level, a notice class and its fields.
@@ -236,22 +235,15 @@ class Supervisor:
         if not self._answered:
             return  # `send_to` has not reported started, so nobody could be receiving
         output, counted = self._machine.output, self._counts.events
-        channel, convert = self._outlet.channel, self._outlet.convert
+        offer = self._outlet.offer
         while output:
             item = output.popleft()
             if isinstance(item, Change):
                 counted[item.type] += 1
             elif item.type is MarkerType.SYNCED:
                 self._synced(item)
-            if convert is not None:
-                if (value := convert(item)) is not None:
-                    await channel.send(value)
-                continue
-            try:
-                # No scheduler turn per event: the read before this batch was one.
-                channel.send_nowait(item)  # type: ignore[attr-defined]
-            except trio.WouldBlock:
-                await channel.send(item)
+            if not offer(item):
+                await self._outlet.send(item)
 
     def _synced(self, marker: Marker) -> None:
         self._counts.lists += 1

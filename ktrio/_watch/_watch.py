@@ -4,9 +4,9 @@ import logging
 import math
 import re
 import weakref
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import Any, Generic, Literal, Self, TypedDict, Unpack, overload
+from typing import Any, Generic, Literal, Self, TypedDict, Unpack, cast, overload
 
 import msgspec
 import trio
@@ -17,6 +17,7 @@ from ktrio._api import Collection
 from ktrio._api._pages import type_fields
 from ktrio._api._scope import Target
 from ktrio._transport._retry import Retry
+from ktrio._watch._buffer import Buffer
 from ktrio._watch._events import Event, EventType, Marker, WatchStatistics
 from ktrio._watch._machine import Machine
 from ktrio._watch._position import Change, Position, uid_of
@@ -24,6 +25,7 @@ from ktrio._watch._supervisor import Counts, Outlet, Settings, Supervisor
 from ktrio._watch._token import Token, describe, fingerprint
 from ktrio.models import Resource
 from ktrio.models._codec import view
+from ktrio.models._identity import view_identified
 
 T = TypeVar("T", bound=Resource)
 #: What the loop yields: with `markers=True`, markers too.
@@ -67,7 +69,7 @@ class Watch(Generic[T, E]):
         self._counts = Counts()
 
         self._mode: Literal["new", "loop", "block", "send_to"] = "new"
-        self._send, self._receive = trio.open_memory_channel[Change | Marker](max_buffer_size)
+        self._buffer = Buffer(max_buffer_size)
         # Shielded, so that it ends when its owner says, not when a scope around the client does.
         self._scope = trio.CancelScope(shield=True)
         self._settled = trio.Event()
@@ -114,7 +116,7 @@ class Watch(Generic[T, E]):
             added=counts.events[EventType.ADDED],
             modified=counts.events[EventType.MODIFIED],
             deleted=counts.events[EventType.DELETED],
-            buffered=self._receive.statistics().current_buffer_used,
+            buffered=self._buffer.receiver.statistics().current_buffer_used,
             objects=len(self._machine.position.objects or ()),
             connections=counts.connections,
             lists=counts.lists,
@@ -131,7 +133,7 @@ class Watch(Generic[T, E]):
 
     def __aiter__(self) -> AsyncIterator[E]:
         if self._mode == "block":
-            return self
+            return _Loop(self)
         self._claim("loop")
         self._start()
         # Python gives no word when a loop is left, but it does drop the loop's iterator.
@@ -167,17 +169,20 @@ class Watch(Generic[T, E]):
 
     def _close(self) -> None:
         self._scope.cancel()
-        self._send.close()
-        self._receive.close()
+        self._buffer.sender.close()
+        self._buffer.receiver.close()
 
     async def __anext__(self) -> E:
         if self._mode not in ("block", "loop"):
             raise RuntimeError("use `async for`, or enter the watch with `async with` first")
+        return await self._next(in_loop=False)
+
+    async def _next(self, *, in_loop: bool) -> E:
         self._receiving += 1
         try:
             while True:
                 # No await lies between the receipt and the return, so a timeout loses nothing.
-                item = await self._receive.receive()
+                item = await self._buffer.receive(in_loop=in_loop)
                 self._received.advance(item)
                 if isinstance(item, Change):
                     return self._event(item)  # type: ignore[return-value]
@@ -205,11 +210,18 @@ class Watch(Generic[T, E]):
 
         With `nursery.start`, it reports started once the first request is answered.
         """
+
+        async def send(item: Change | Marker) -> None:
+            if isinstance(item, Change):
+                await channel.send(cast(E, self._event(item)))
+            elif self._markers:
+                await channel.send(cast(E, item))
+
         async with channel:
             self._claim("send_to")
             self._received = Position()  # of no use here, and as large as a resume token
             with self._owner.owning(trio.CancelScope()):
-                await self._supervise(channel, self._public, task_status.started)
+                await self._supervise(lambda item: False, send, task_status.started)
             raise trio.ClosedResourceError("the watch's client is closed")
 
     def _start(self) -> None:
@@ -217,8 +229,8 @@ class Watch(Generic[T, E]):
 
     async def _run(self) -> None:
         try:
-            with self._send, self._owner.owning(self._scope):
-                await self._supervise(self._send, None, self._settled.set)
+            with self._buffer.sender, self._owner.owning(self._scope):
+                await self._supervise(self._buffer.offer, self._buffer.send, self._settled.set)
         except Exception as error:
             self._error = error  # the consumer gets it after the events that came before
         finally:
@@ -227,13 +239,13 @@ class Watch(Generic[T, E]):
 
     async def _supervise(
         self,
-        channel: trio.abc.SendChannel[Any],
-        convert: Callable[[Change | Marker], Any] | None,
+        offer: Callable[[Change | Marker], bool],
+        send: Callable[[Change | Marker], Awaitable[None]],
         on_answered: Callable[[], None],
     ) -> None:
         outlet = Outlet(
-            channel=channel,
-            convert=convert,
+            offer=offer,
+            send=send,
             on_resolved=self._resolved,
             on_answered=on_answered,
             notify=self._notify,
@@ -269,25 +281,17 @@ class Watch(Generic[T, E]):
             raise ValueError(f"the resume token is for {self._described}, not for {described}")
         self._described, self._target = described, target
 
-    def _public(self, item: Change | Marker) -> Event[Any] | Marker | None:
-        if isinstance(item, Change):
-            return self._event(item)
-        return item if self._markers else None
-
     def _event(self, change: Change) -> Event[Any]:
-        fields = change.fields
-        if fields is None:
-            namespace, _, name = change.key.partition("/")
-            known = {"name": name, "namespace": namespace, "uid": uid_of(change.stamp)}
-            metadata = {key: value for key, value in known.items() if value}
-            encoded = msgspec.json.encode({**metadata, "resourceVersion": change.version})
-            fields = {**type_fields(self._target), "metadata": msgspec.Raw(encoded)}
-        obj = view(self._target.model, fields)
+        obj: Resource
+        if change.fields is not None and change.identity is not None:
+            obj = view_identified(self._target.model, change.fields, change.identity)
+        else:
+            obj = _remains(self._target, change)
         return Event(change.type, obj, change.version, change.synthetic)
 
 
 class _Loop(Generic[Item]):
-    """The iterator of a bare loop. Nothing refers to it but that loop."""
+    """The iterator of a loop. Nothing refers to it but that loop."""
 
     def __init__(self, watch: Watch[Any, Item]) -> None:
         self._watch = watch
@@ -297,7 +301,16 @@ class _Loop(Generic[Item]):
 
     # A plain def, so that no frame in a traceback keeps this object alive.
     def __anext__(self) -> Coroutine[Any, Any, Item]:
-        return self._watch.__anext__()
+        return self._watch._next(in_loop=True)
+
+
+def _remains(target: Target, change: Change) -> Resource:
+    """All that is known of an object that a list no longer shows."""
+    namespace, _, name = change.key.partition("/")
+    known = {"name": name, "namespace": namespace, "uid": uid_of(change.stamp)}
+    metadata = {key: value for key, value in known.items() if value}
+    encoded = msgspec.json.encode({**metadata, "resourceVersion": change.version})
+    return view(target.model, {**type_fields(target), "metadata": msgspec.Raw(encoded)})
 
 
 def _server_of(collection: Collection[Any]) -> str:

@@ -9,7 +9,6 @@ An instance's dict holds:
 """
 
 import copy
-import difflib
 import inspect
 import re
 import reprlib
@@ -184,6 +183,8 @@ class Model(Encodable):
         self._assign(values)
 
     def _no_field(self, name: str) -> str:
+        import difflib  # only an error needs it
+
         near = difflib.get_close_matches(name, self._fields, n=1)
         hint = f"; did you mean {near[0]!r}?" if near else ""
         return f"{type(self).__name__} has no field {name!r}{hint}"

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import attrs
 
 # ObjectMeta's module imports this one, so the annotation reaches it through the package.
 from ktrio import models
 from ktrio.models._field import field
+from ktrio.models._identity import MetadataField
 from ktrio.models._model import Model
+
+_metadata_field: Any = MetadataField()
 
 
 @attrs.frozen
@@ -41,7 +44,7 @@ class Resource(Model):
 
     api_version: str = field()
     kind: str = field()
-    metadata: models.meta_v1.ObjectMeta = field()
+    metadata: models.meta_v1.ObjectMeta = _metadata_field
 
     def __init_subclass__(
         cls,

@@ -74,12 +74,26 @@ async def test_a_timeout_around_anext_loses_nothing(configmaps, autojump_clock):
     assert seen == ["ADDED a 2", "ADDED b 3"]
 
 
-async def test_every_iteration_is_a_checkpoint_even_with_events_waiting(configmaps, autojump_clock):
+async def test_anext_is_a_checkpoint_even_with_events_waiting(configmaps, autojump_clock):
     async with ktrio.watch(configmaps) as events:
         await trio.sleep(10)
         for _ in range(2):
             with trio.testing.assert_checkpoints():
                 await anext(events)
+
+
+@pytest.mark.parametrize("count", range(1, 20))
+async def test_every_iteration_is_a_cancellation_point(count, autojump_clock):
+    script = Script(watches=[stream(b"".join(added("a", n) for n in range(2, 50)), HANG)])
+    seen = []
+    async with script.configmaps() as configmaps, ktrio.watch(configmaps) as events:
+        with trio.CancelScope() as scope:
+            async for event in events:
+                seen.append(event)
+                if len(seen) == count:
+                    scope.cancel()
+        assert len(seen) == count
+        assert (await anext(events)).resource_version == str(count + 2)
 
 
 async def test_a_busy_watch_lets_other_tasks_run(autojump_clock):
@@ -97,7 +111,7 @@ async def test_a_busy_watch_lets_other_tasks_run(autojump_clock):
         async for event in ktrio.watch(configmaps):
             if event.resource_version == "1001":
                 nursery.cancel_scope.cancel()
-    assert turns >= 1000
+    assert turns >= 1000 // 16
 
 
 async def test_entering_a_block_does_not_wait_out_an_outage(autojump_clock):
