@@ -33,6 +33,9 @@ class Body:
         metadata = self._read("metadata") or {}
         if not isinstance(metadata, dict):
             raise ValueError("the object's metadata must be a mapping")
+        for key in ("name", "namespace", "uid"):
+            if not isinstance(metadata.get(key), str | None):
+                raise ValueError(f"metadata.{key} must be a string, not {metadata[key]!r}")
         self.metadata: dict[str, Any] = metadata
         self.name: str | None = metadata.get("name")
         self.namespace: str | None = metadata.get("namespace")
@@ -44,18 +47,20 @@ class Body:
     def as_dict(self) -> dict[str, Any]:
         return {**{field: self._read(field) for field in self._fields}, "metadata": self.metadata}
 
-    def check_kind(self, kind: str, api_version: str | None = None) -> None:
-        own_version = self._read("apiVersion")
+    def check_type(self, api_version: str, kind: str, *, any_version: bool = False) -> None:
+        """Refuse an object that says it is of another kind, group or version."""
         if self.kind not in (None, "", kind):
             raise ValueError(f"{self.name!r} is a {self.kind}, but a {kind} is needed here")
-        if api_version and own_version not in (None, "", api_version):
-            raise ValueError(f"{self.name!r} is {own_version}, but {api_version} is needed here")
+        own = str(self._read("apiVersion") or api_version)
+        same_group = own.rpartition("/")[0] == api_version.rpartition("/")[0]
+        if own != api_version and not (any_version and same_group):
+            raise ValueError(f"{self.name!r} is {own}, but {api_version} is needed here")
 
     def encode(self, target: Target, subresource: str | None, *, without: str = "") -> bytes:
         """JSON with the type filled in, and the metadata field `without` left out."""
         own_type = target.type.api_version, target.type.kind
         api_version, kind = _BODY_TYPES.get(subresource or "", own_type)
-        self.check_kind(kind, api_version)
+        self.check_type(api_version, kind)
         metadata = {key: value for key, value in self.metadata.items() if key != without}
         typed = {"apiVersion": api_version, "kind": kind, "metadata": metadata}
         return msgspec.json.encode({**self._fields, **typed})

@@ -1,6 +1,5 @@
 """`connect` and `Client`."""
 
-import math
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -17,7 +16,7 @@ from ktrio._config import Config, load_config
 from ktrio._nursery import open_hidden_nursery
 from ktrio._text import printable
 from ktrio._transport._call import Call
-from ktrio._transport._retry import Retry
+from ktrio._transport._retry import Retry, check_retry, check_seconds
 from ktrio._transport._session import Session
 from ktrio.models import Resource
 from ktrio.models._codec import to_json
@@ -25,7 +24,7 @@ from ktrio.models._registry import builtin_model, resource_type
 
 T = TypeVar("T", bound=Resource)
 
-_REQUEST_RETRY = Retry(max_attempts=6, initial_delay=0.2, max_delay=5.0)
+_REQUEST_RETRY = Retry(initial_delay=0.2, max_delay=5.0)
 
 
 class Client:
@@ -119,8 +118,8 @@ async def connect(
     each attempt at a request, and `retry` governs ordinary requests; a watch has its own.
     `transport` replaces the network, for tests. Nothing is sent until the client is used.
     """
-    if not 0 < timeout < math.inf:
-        raise ValueError(f"timeout must be above 0 seconds and finite, not {timeout}")
+    check_seconds("timeout", timeout)
+    check_retry(retry)
     if not field_manager:
         raise ValueError("field_manager must not be empty")
     if not isinstance(kubeconfig, Config):

@@ -332,7 +332,7 @@ class Collection(Selection[T]):
         )
         target = await self._target()
         if body and body.kind != "PartialObjectMetadata":
-            body.check_kind(target.type.kind)
+            body.check_type(target.type.api_version, target.type.kind, any_version=True)
         namespace = body.namespace if body else None
         call = target.on_one("delete", "DELETE", name, namespace=namespace, body=options)
         try:

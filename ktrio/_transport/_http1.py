@@ -8,11 +8,14 @@ there, an idle watch holds up the other streams of its connection.
 import ssl
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Self
 
 import httptools
 import httpx
 import trio
+
+from ktrio._nursery import open_hidden_nursery
 
 #: The request extension that carries the `ssl.SSLContext` to connect with.
 TLS_EXTENSION = "ktrio.tls"
@@ -21,6 +24,8 @@ TLS_EXTENSION = "ktrio.tls"
 _MAX_IDLE_SECONDS = 30.0
 _MAX_HEAD_BYTES = 1 << 20
 _READ_SIZE = 1 << 16
+# Fits the socket's buffer, so it is sent whole whatever the server does.
+_SMALL_REQUEST = 1 << 14
 
 Dial = Callable[[ssl.SSLContext | None], Awaitable[trio.abc.Stream]]
 
@@ -129,12 +134,35 @@ class _Exchange(httpx.AsyncByteStream):
         self._closed = False
 
     async def begin(self, request: bytes) -> None:
+        if len(request) > _SMALL_REQUEST:
+            await self._send_while_reading(request)
+            return
         try:
             await self._connection.stream.send_all(request)
         except trio.BrokenResourceError as error:
             raise httpx.WriteError(_broken(error)) from error
         while not self._parser.status:
             await self._read()
+
+    async def _send_while_reading(self, request: bytes) -> None:
+        """A server that refuses a large request answers at once, and hangs up on the rest."""
+        sent = False
+
+        async def send() -> None:
+            nonlocal sent
+            with suppress(trio.BrokenResourceError):  # the reading side will tell
+                await self._connection.stream.send_all(request)
+                sent = True
+
+        try:
+            async with open_hidden_nursery() as nursery:
+                nursery.start_soon(send)
+                # To the end, since a TLS stream is useless once a write was cancelled.
+                while not self._parser.complete:
+                    await self._read()
+                nursery.cancel_scope.cancel()
+        finally:
+            self._parser.reusable &= sent
 
     async def _read(self) -> None:
         try:

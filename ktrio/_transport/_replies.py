@@ -16,7 +16,9 @@ from ktrio._transport._call import Call
 
 _QUOTED = r'"(?:\\.|[^"\\])*"'
 # Where the server echoes what was sent: a rejected patch is quoted with the whole object.
-_ECHO = rf"(?s)(Invalid value: |Unsupported value: |, got |error found in )(?:{_QUOTED}|.*)"
+_ECHO = (
+    rf"(?s)(Invalid value: |Unsupported value: |, got |error found in |(?=map\[))(?:{_QUOTED}|.*)"
+)
 
 
 def error_of(call: Call, response: httpx.Response, body: bytes) -> ApiError:

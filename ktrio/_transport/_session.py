@@ -21,7 +21,7 @@ from ktrio._version import __version__
 
 # HTTP/1.1 needs a connection per request in flight. Watches have their own and do not count.
 _MAX_REQUESTS = 64
-_MAX_ERROR_BYTES = 4 << 20
+_ATTEMPTS = 6
 _DEFAULT_HEADERS = {
     "accept": "application/json, */*",
     "accept-encoding": "gzip",
@@ -85,7 +85,7 @@ class Session:
                 failures += 1
                 timeouts += isinstance(error, TimedOut)
                 # One timeout may be a dead connection; more would only multiply the deadline.
-                exhausted = timeouts > 1 or failures == self._retry.max_attempts
+                exhausted = timeouts > 1 or failures >= (self._retry.max_attempts or _ATTEMPTS)
                 if exhausted or not _may_repeat(call, error):
                     raise
                 asked = error.retry_after if isinstance(error, ApiError) else None
@@ -172,7 +172,7 @@ async def _close(response: httpx.Response) -> None:
 
 async def _read_error_body(response: httpx.Response) -> bytes:
     try:
-        return (await response.aread())[:_MAX_ERROR_BYTES]
+        return await response.aread()
     except httpx.RequestError:
         return b""  # the status code is the news; the body only words it
     finally:

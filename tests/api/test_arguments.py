@@ -66,6 +66,8 @@ async def test_a_name_or_namespace_that_would_change_the_url(refuses, bad):
         (lambda _, c: c.delete("a", propagation="Later"), "propagation is"),
         (lambda _, c: c.delete("a", grace_period=-1), "grace_period"),
         (lambda _, c: c.delete({"kind": "Pod", **configmap("a")}), "is a Pod"),
+        (lambda _, c: c.delete({"apiVersion": "x.io/v1", **configmap("a")}), "is x.io/v1"),
+        (lambda _, c: c.create(configmap(5)), "must be a string"),
         (lambda _, c: c.create(Pod()), "is a Pod"),
         (lambda _, c: c.create("a"), "expected a model or a dict"),
         (lambda _, c: c.all_namespaces().get("a"), "needs a namespace"),

@@ -340,6 +340,7 @@ async def test_errors_about_a_secret_do_not_echo_its_data(client):
         lambda: secrets.patch_merge("s", bad),
         lambda: secrets.patch_strategic("s", bad),
         lambda: secrets.patch_json("s", [{"op": "add", "path": "/data/new", "value": new}]),
+        lambda: secrets.patch_strategic("s", {"data": {"$patch": "merge", "p": old}}),
         lambda: secrets.apply(bad),
         lambda: secrets.apply({**bad, "stringData": [f"{new}"]}),
         lambda: secrets.replace(bad),
@@ -363,3 +364,21 @@ async def test_raw(client, cluster, namespace):
     assert patched.json()["data"] == {"k": "v"}
     with pytest.raises(ktrio.NotFound):
         await client.raw("GET", f"{path}/b")
+
+
+@pytest.mark.parametrize("size", [20_000, 300_000, 1_000_000])
+async def test_a_large_write_hears_an_early_refusal(cluster, namespace, tmp_path, size):
+    token = tmp_path / "token"
+    config = ktrio.Config(server=cluster.url, ca_file=cluster.ca_file, token_file=token)
+    for attempt in range(5):
+        token.write_text("stale")
+        async with ktrio.connect(config, namespace=namespace) as client:
+            token.write_text(cluster.admin_token)  # found only by way of the 401
+            made = await client.resource(ConfigMap).create(configmap(f"n{attempt}", k="x" * size))
+        assert len(made.data["k"]) == size
+
+
+async def test_a_write_over_the_servers_limit_says_so(configmaps):
+    with pytest.raises(ktrio.ApiError) as caught:
+        await configmaps.create(configmap("a", k="x" * 20_000_000))
+    assert caught.value.code == 413

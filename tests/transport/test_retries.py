@@ -36,7 +36,7 @@ async def test_a_write_that_was_turned_away_is_retried_when_asked(autojump_clock
 @pytest.mark.parametrize(("fault", "tries"), [(refusal(503), 6), (HANG, 2), (refusal(403), 1)])
 async def test_retries_are_bounded(fault, tries, autojump_clock):
     script = Script(lists=[fault])
-    async with script.configmaps() as configmaps:
+    async with script.configmaps(retry=ktrio.Retry(initial_delay=1)) as configmaps:
         with pytest.raises(ktrio.KtrioError):
             await configmaps.get("a")
     assert len(script.requests) == tries
