@@ -68,10 +68,11 @@ class _Families(Collector):
             events = self.past_events.copy()
             depths = {labels: sum(map(len, queues)) for labels, queues in self.queues.items()}
         open: dict[tuple[str, str], float] = {(client, name): 0 for client, name, _ in events}
-        objects, silence = open.copy(), dict[tuple[str, str], float]()
+        objects, connected, silence = open.copy(), open.copy(), dict[tuple[str, str], float]()
         for statistics, state in watches:
             labels = state.labels
             open[labels] = open.get(labels, 0) + 1
+            connected[labels] = connected.get(labels, 0) + statistics.connected
             objects[labels] = objects.get(labels, 0) + statistics.objects
             quiet = state.clock.current_time() - max(statistics.last_contact or 0, state.started)
             silence[labels] = max(silence.get(labels, 0), quiet)
@@ -83,6 +84,7 @@ class _Families(Collector):
         yield family
         gauges: list[tuple[str, str, list[str], Mapping[tuple[str, str], float]]] = [
             ("watches_open", "Watches that are running", _WATCH, open),
+            ("watches_connected", "Watches that have a stream open", _WATCH, connected),
             ("watch_objects", "Objects known to watches, or cached", _WATCH, objects),
             ("watch_silence_seconds", "Longest time since a watch's contact", _WATCH, silence),
             ("queue_depth", "Keys that wait for a worker", _CONTROLLER, depths),
@@ -126,13 +128,14 @@ class Metrics:
         if watch not in families.watches:
             clock = trio.lowlevel.current_clock()
             families.watches[watch] = _OpenWatch(labels, clock, clock.current_time())
-            for counter in (families.reconnects, families.relists, families.failed_relists):
-                counter.labels(*labels)  # a series must exist at 0 for its first rise to show
         state = families.watches[watch]
+        state.labels = labels  # discovery may have turned `po` into `pods`
         match notice:
             case notices.Connected():
                 families.reconnects.labels(*labels).inc(int(state.has_connected))
                 state.has_connected = True
+                for counter in (families.relists, families.failed_relists):
+                    counter.labels(*labels)  # a series must exist at 0 for its first rise to show
             case notices.Listing(relist=True):
                 families.relists.labels(*labels).inc()
                 state.relisting = True

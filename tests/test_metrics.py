@@ -36,7 +36,7 @@ async def test_a_watchs_life_shows_in_the_metrics(registry, value, autojump_cloc
         ktrio.open_informer(configmaps, on_notice=Metrics(registry=registry)),
     ):
         await trio.sleep(50)
-        assert value("watches_open", **of) == 1
+        assert value("watches_open", **of) == value("watches_connected", **of) == 1
         assert value("watch_objects", **of) == 2
         silence = await trio.to_thread.run_sync(lambda: value("watch_silence_seconds", **of))
         assert silence == pytest.approx(trio.current_time() - script.requests[-1].time)

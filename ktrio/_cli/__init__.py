@@ -49,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Or Python would fail to flush once more at exit, and say so.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return CLOSED_PIPE
-    except (KtrioError, ValueError, OSError) as error:
+    except (KtrioError, ValueError, OSError, RecursionError) as error:
         tell("error: " + " ".join(str(error).split()))
         return 1
     return status

@@ -41,7 +41,10 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 def as_yaml(event: Event[Resource]) -> str:
     record = {"type": event.type.value, "object": to_dict(event.object)}
-    text = yaml.dump(record, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=1 << 30)
+    try:
+        text = yaml.dump(record, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=1 << 30)
+    except RecursionError:
+        text = as_json(event)  # which is YAML too
     # What PyYAML left raw is within double quotes, where our escapes are YAML's too.
     return "\n".join(["---", *map(printable, text.removesuffix("\n").split("\n"))])
 

@@ -97,7 +97,8 @@ async def _print_and_save(
         stopper.nursery.start_soon(file.keep_saving, events)
         await _print_resumable(events, file, format, stopper)
     except trio.Cancelled:
-        file.save(events)  # cancellation comes only between events
+        if stopper.status:  # else the saving task has failed, and its error is on its way
+            file.save(events)  # cancellation comes only between events
         raise
     finally:
         file.stale = False  # after an error, the last event may not have been printed
@@ -117,6 +118,8 @@ async def _print_resumable(
         for event in due:
             stopper.print(format(event))
         file.stale = True
+        if item.type is MarkerType.SYNCED:
+            file.save(events)  # no dearer than the list was
 
 
 class Narrator:

@@ -59,5 +59,5 @@ class WatchStatistics:
     lists: int
     failures: int
     connected: bool
-    #: `trio.current_time()` when the server last answered or sent data.
+    #: `trio.current_time()` when a page came, or a stream opened, spoke or ended cleanly.
     last_contact: float | None

@@ -63,7 +63,7 @@ class Machine:
         self._streaming = streaming
         self._state: _Listing | _Following = _Following(doubtful=True)
         if start.version is None:
-            self._list()
+            self._list(ListPage(at=start.list_version) if start.list_version else None)
 
     @property
     def listing(self) -> bool:
@@ -85,7 +85,7 @@ class Machine:
         """A whole page came; `token` is empty on the last."""
         assert isinstance(self._state, _Listing)
         for item in items:
-            self._compare(self._state, item)
+            self._compare(self._state, item, version)
         if token:
             self._state.request = ListPage(token)
         else:
@@ -112,9 +112,9 @@ class Machine:
                 if record.ends_list:
                     self._finish(state, record.version)
             elif record.type is EventType.DELETED:
-                self._vanish(record.key)
+                self._vanish(record.key, None)
             else:
-                self._compare(state, record)
+                self._compare(state, record, None)
             return
         state.silent = False
         if isinstance(record, Change):
@@ -175,7 +175,7 @@ class Machine:
         first = request or (StreamList() if self._streaming else ListPage())
         self._state = _Listing(first, dict.fromkeys(self.position.objects), restarts)
 
-    def _compare(self, state: _Listing, item: Change) -> None:
+    def _compare(self, state: _Listing, item: Change, version: str | None) -> None:
         assert self.position.objects is not None
         state.unseen.pop(item.key, None)
         known = self.position.objects.get(item.key)
@@ -185,17 +185,17 @@ class Machine:
         if known is not None and uid_of(known) == uid_of(item.stamp):
             type = EventType.MODIFIED
         elif known is not None:
-            self._emit(vanished(item.key, known))
-        self._emit(replace(item, type=type, synthetic=True))
+            self._emit(vanished(item.key, known, version))
+        self._emit(replace(item, type=type, synthetic=True, list_version=version))
 
-    def _vanish(self, key: str) -> None:
+    def _vanish(self, key: str, version: str | None) -> None:
         assert self.position.objects is not None
         if (stamp := self.position.objects.get(key)) is not None:
-            self._emit(vanished(key, stamp))
+            self._emit(vanished(key, stamp, version))
 
     def _finish(self, state: _Listing, version: str) -> None:
         for key in state.unseen:
-            self._vanish(key)
+            self._vanish(key, version)
         self._emit(Marker(MarkerType.SYNCED, version))
         self._state = _Following(silent=False)
 

@@ -23,15 +23,16 @@ class Patience:
     def attempt(self) -> int:
         return self._failures + max(0, self._futile_lists - 1)
 
-    def answered(self, kind: object) -> None:
-        """A request of this kind was accepted."""
+    def answered(self, kind: object = None) -> None:
+        """A request was accepted. With its `kind`, it also ended well."""
         self._first_request = False
         if self._refused and self._refused[0] == kind:
             self._refused = None
 
     def progressed(self) -> None:
-        """A page came."""
+        """A page came, or a stream moved the version."""
         self._failures = 0
+        self._refused = None
 
     def recovered(self) -> None:
         """A stream proved healthy."""
@@ -41,6 +42,7 @@ class Patience:
     def must_list_again(self) -> float | None:
         """Seconds to wait, which is none the first time; `None` to give up."""
         self._first_request = False
+        self._refused = None
         self._futile_lists += 1
         return 0.0 if self._futile_lists == 1 else self._delay(None, self._retry.max_attempts)
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from ktrio._watch._events import EventType, Marker
+from ktrio._watch._events import EventType, Marker, MarkerType
 from ktrio.models._codec import Fields
 from ktrio.models._identity import Identity
 
@@ -20,6 +20,8 @@ class Change(msgspec.Struct, gc=False):
     fields: Fields | None = None
     identity: Identity | None = None
     synthetic: bool = False
+    #: The version of the list that it came from. A streaming list tells that only at its end.
+    list_version: str | None = None
 
 
 class Bookmark(msgspec.Struct, frozen=True):
@@ -32,8 +34,9 @@ def uid_of(stamp: str) -> str:
     return stamp.partition(" ")[2]
 
 
-def vanished(key: str, stamp: str) -> Change:
-    return Change(EventType.DELETED, key, stamp, stamp.partition(" ")[0], synthetic=True)
+def vanished(key: str, stamp: str, list_version: str | None) -> Change:
+    version = stamp.partition(" ")[0]
+    return Change(EventType.DELETED, key, stamp, version, synthetic=True, list_version=list_version)
 
 
 class Position(msgspec.Struct):
@@ -43,15 +46,22 @@ class Position(msgspec.Struct):
     version: str | None = None
     #: Stamps by key; `None` if the watch began at a bare version, and so cannot know them.
     objects: dict[str, str] | None = msgspec.field(default_factory=dict)
+    #: During a list: the version as of which to finish it, so that no later change is merged.
+    list_version: str | None = None
 
     def copy(self) -> "Position":
-        return Position(self.version, None if self.objects is None else dict(self.objects))
+        objects = None if self.objects is None else dict(self.objects)
+        return Position(self.version, objects, self.list_version)
 
     def advance(self, item: Change | Marker) -> None:
         if isinstance(item, Marker):
+            syncing = item.type is MarkerType.SYNCING
+            self.list_version = (self.version or self.list_version) if syncing else None
             self.version = item.resource_version
             return
-        if not item.synthetic:
+        if item.synthetic:
+            self.list_version = item.list_version
+        else:
             self.version = item.version
         if self.objects is None:
             return

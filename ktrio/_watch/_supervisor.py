@@ -81,7 +81,7 @@ class Supervisor:
         self._settings = settings
         self._counts = counts
         self._outlet = outlet
-        self._notify = outlet.notify
+        self._callback_failed = False
         self._patience = Patience(settings.retry)
         self._target: Target | None = None
         self._answered = False
@@ -103,10 +103,19 @@ class Supervisor:
                 try:
                     await self._perform(lane, request)
                 except KtrioError as error:
+                    if self._callback_failed:
+                        raise
                     failure = error
                 await self._flush()  # what came before a failure is delivered before it
                 if failure is not None:
                     await self._recover(request, failure)
+
+    def _notify(self, *notice: object) -> None:
+        try:
+            self._outlet.notify(*notice)
+        except KtrioError:
+            self._callback_failed = True  # the user's error, and no failed request to retry
+            raise
 
     def _next_request(self) -> Request:
         if self._relist_at is not None and trio.current_time() >= self._relist_at:
@@ -131,9 +140,10 @@ class Supervisor:
         else:
             await self._stream(lane, self._target, request)
 
-    def _heard(self, request: Request) -> None:
-        self._counts.last_contact = trio.current_time()
-        self._patience.answered(type(request))
+    def _heard(self, *, probe: bool = False) -> None:
+        if not probe:  # which says nothing of how fresh the watch is
+            self._counts.last_contact = trio.current_time()
+        self._patience.answered(Probe if probe else None)
         if not self._answered:
             self._answered = True
             self._outlet.on_answered()
@@ -149,7 +159,7 @@ class Supervisor:
         if not page.version:
             raise DecodeError(f"{call.action}: the list has no resourceVersion to watch from")
         items = [listed(fields, call.action) for fields in page]
-        self._heard(request)
+        self._heard()
         self._patience.progressed()
         self._machine.page(items, page.version, page.token)
 
@@ -168,7 +178,7 @@ class Supervisor:
         if not self._machine.probed(current):
             message = f"the server went back to version {current}, before our {ours}"
             raise Expired(f"{call.action}: {message}", {"code": 410, "message": message})
-        self._heard(Probe())
+        self._heard(probe=True)
 
     async def _stream(self, lane: Lane, target: Target, request: Follow | StreamList) -> None:
         # Below idle_timeout, since a healthy watch is silent too; varied, to spread reconnects.
@@ -183,18 +193,20 @@ class Supervisor:
         began = trio.current_time()
         async with lane.stream(call) as stream:
             if version is not None:
-                self._heard(request)
+                self._heard()
             self._machine.opened()
             self._counts.connections += 1
             self._counts.connected = True
             level = logging.INFO if self._patience.attempt else logging.DEBUG
             self._notify(level, notices.Connected, version)
             try:
-                await self._read(stream, request, call.action)
+                await self._read(stream, call.action)
             except KtrioError as error:
                 self._counts.connected = False
                 lived = trio.current_time() - began
-                if lived >= _MIN_BROKEN_LIFE and not isinstance(error, TimedOut):
+                moved = version != self._machine.position.version
+                quiet_but_well = lived >= _MIN_BROKEN_LIFE and not isinstance(error, TimedOut)
+                if quiet_but_well or (moved and lived >= _MIN_CLEAN_LIFE):
                     self._patience.recovered()
                 self._notify(logging.DEBUG, notices.Disconnected, error)
                 raise
@@ -207,7 +219,7 @@ class Supervisor:
         elif version is not None and version == self._machine.position.version:
             raise TransportError(f"{call.action}: the server closed the watch at once")
 
-    async def _read(self, stream: Stream, request: Request, action: str) -> None:
+    async def _read(self, stream: Stream, action: str) -> None:
         machine, framer = self._machine, Framer(action)
         interval = self._settings.relist_interval
         while True:
@@ -224,8 +236,8 @@ class Supervisor:
                     machine.record(record)
             finally:
                 if (version := machine.position.version) != before:
-                    self._patience.recovered()
-            self._heard(request)
+                    self._patience.progressed()
+            self._heard()
             if version != before and before is not None:
                 self._notify(logging.DEBUG, notices.Advanced, version)
             await self._flush()

@@ -19,6 +19,7 @@ class _Payload(msgspec.Struct, rename="camel"):
     collection: dict[str, str] | None
     server: str
     resource_version: str | None
+    list_version: str | None
     objects: dict[str, str] | None
 
 
@@ -31,7 +32,9 @@ class Token:
 
     def encode(self) -> bytes:
         position = self.position
-        payload = _Payload(self.collection, self.server, position.version, position.objects)
+        payload = _Payload(
+            self.collection, self.server, position.version, position.list_version, position.objects
+        )
         body = msgspec.json.encode(payload)
         return b"%s %s %s\n%s" % (_MAGIC, _VERSION, _digest(body), body)
 
@@ -57,7 +60,7 @@ class Token:
             raise ValueError(f"the resume token is damaged: {error}") from None
         if payload.resource_version is None and payload.objects is None:
             raise ValueError("the resume token is damaged: it has neither a version nor objects")
-        position = Position(payload.resource_version, payload.objects)
+        position = Position(payload.resource_version, payload.objects, payload.list_version)
         return cls(payload.collection, payload.server, position)
 
 

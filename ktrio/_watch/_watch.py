@@ -1,7 +1,7 @@
 """`watch` and `Watch`: the consumer's end of the channel, and the life of the supervisor."""
 
+import inspect
 import logging
-import math
 import re
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
@@ -16,7 +16,7 @@ from ktrio import notices
 from ktrio._api import Collection
 from ktrio._api._pages import type_fields
 from ktrio._api._scope import Target
-from ktrio._transport._retry import Retry
+from ktrio._transport._retry import Retry, check_retry, check_seconds
 from ktrio._watch._buffer import Buffer
 from ktrio._watch._events import Event, EventType, Marker, WatchStatistics
 from ktrio._watch._machine import Machine
@@ -56,6 +56,7 @@ class Watch(Generic[T, E]):
         self._on_notice = on_notice
         self._described = start.collection
         self._server = start.server
+        self._resource = collection._label
         self._target: Target
         if target := collection._known_target():
             self._resolved(target)
@@ -75,6 +76,7 @@ class Watch(Generic[T, E]):
         self._settled = trio.Event()
         self._done = trio.Event()
         self._error: Exception | None = None
+        self._asked = False
         self._receiving = 0
         self._abandoned = False
 
@@ -83,14 +85,14 @@ class Watch(Generic[T, E]):
 
     @property
     def resource(self) -> str:
-        """The resource's name as the collection spells it: `pods`, `deployments.apps`."""
-        return self._collection._label
+        """`pods`, `deployments.apps`; until discovery has answered, the name as it was given."""
+        return self._resource
 
     @property
     def id(self) -> str:
         """A stable name for the collection, safe in a file name or a metric label."""
         collection = self._collection
-        parts = [self.resource, collection.namespace or ""]
+        parts = [collection._label, collection.namespace or ""]
         group = getattr(collection._kind, "api_version", None) if collection._model is None else ""
         digest = fingerprint(repr([*parts, group or "", *collection._scope.selectors.items()]))
         readable = (re.sub(r"[^a-z0-9.-]+", "-", part.lower()).strip(".-")[:63] for part in parts)
@@ -158,11 +160,17 @@ class Watch(Generic[T, E]):
         try:
             await self._settled.wait()
         except BaseException:
-            await self.__aexit__()
+            await self._stop()
             raise
         return self
 
-    async def __aexit__(self, *exc_info: object) -> None:
+    async def __aexit__(self, error_type: object, *_: object) -> None:
+        unheard = None if self._asked or error_type else self._error
+        await self._stop()
+        if unheard is not None:
+            raise unheard  # there was no loop to raise it in
+
+    async def _stop(self) -> None:
         self._close()
         with trio.CancelScope(shield=True):
             await self._done.wait()
@@ -178,6 +186,7 @@ class Watch(Generic[T, E]):
         return await self._next(in_loop=False)
 
     async def _next(self, *, in_loop: bool) -> E:
+        self._asked = True
         self._receiving += 1
         try:
             while True:
@@ -280,6 +289,7 @@ class Watch(Generic[T, E]):
         if self._described not in (None, described):
             raise ValueError(f"the resume token is for {self._described}, not for {described}")
         self._described, self._target = described, target
+        self._resource = described["resource"]
 
     def _event(self, change: Change) -> Event[Any]:
         obj: Resource
@@ -360,12 +370,15 @@ def watch(
     Errors that waiting cannot mend are raised in the loop, after the events before them.
     """
     if not isinstance(collection, Collection):
-        raise TypeError(f"watch takes client.resource(...), not {collection!r}")
+        raise ValueError(f"watch takes client.resource(...), not {collection!r}")
     if not isinstance(max_buffer_size, int) or max_buffer_size < 0:
         raise ValueError(f"max_buffer_size is a whole number, not {max_buffer_size!r}")
-    for name, seconds in [("idle_timeout", idle_timeout), ("relist_interval", relist_interval)]:
-        if seconds is not None and not 0 < seconds < math.inf:
-            raise ValueError(f"{name} must be above 0 seconds and finite, not {seconds}")
+    check_seconds("idle_timeout", idle_timeout)
+    if relist_interval is not None:
+        check_seconds("relist_interval", relist_interval)
+    check_retry(retry)
+    if inspect.iscoroutinefunction(on_notice) or not (on_notice is None or callable(on_notice)):
+        raise ValueError(f"on_notice must be a plain function, not {on_notice!r}")
     start = _start(collection, resource_version, resume)
     if relist_interval is not None and start.position.objects is None:
         raise ValueError("relist_interval needs the known objects, which a bare version lacks")

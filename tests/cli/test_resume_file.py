@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 
 import pytest
@@ -114,3 +115,16 @@ async def test_the_cost_of_saving_does_not_grow_with_events(file, autojump_clock
         with trio.move_on_after(35):
             await resume_file.keep_saving(watch)
     assert saves == [10, 20, 30]
+
+
+async def test_a_save_that_fails_is_a_one_line_error(watch, configmaps, tmp_path):
+    file = tmp_path / "folder" / "resume"
+    file.parent.mkdir()
+    async with running(*watch, "--resume-file", file) as command:
+        await command.err.next()  # no objects yet
+        await configmaps.create(configmap("a"))
+        await command.out.take(2)
+        file.parent.rename(tmp_path / "moved")
+        await configmaps.create(configmap("b"))
+        assert await command.process.wait() == 1
+        assert re.fullmatch("ktrio: error: .*\n", await command.err.rest())

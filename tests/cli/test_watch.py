@@ -6,7 +6,10 @@ import signal
 import pytest
 import trio
 
+import ktrio
+from ktrio._cli._formats import as_json, as_yaml
 from ktrio._yaml import parse_documents
+from ktrio.models._model import from_json
 from tests.cli.running import Lines, completed, running
 from tests.real import configmap, define
 
@@ -160,3 +163,9 @@ async def test_an_error_is_one_line(watch, arguments, status, message):
     assert (code, out) == (status, "")
     assert re.fullmatch(f"ktrio: error: .*{message}.*\n", err)
     assert err[:-1].isprintable()
+
+
+@pytest.mark.parametrize("format", [as_json, as_yaml])
+def test_a_deeply_nested_object_is_printed(format):
+    obj = from_json(ktrio.Object, b'{"spec":%s}' % (b"[" * 500 + b"]" * 500))
+    assert "[" * 500 in format(ktrio.Event(ktrio.EventType.ADDED, obj, "1"))

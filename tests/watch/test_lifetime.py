@@ -1,11 +1,13 @@
 """Promise 5 and the three ways in, in virtual time."""
 
+import copy
+
 import pytest
 import trio
 import trio.testing
 
 import ktrio
-from tests.scripted import HANG, Script, added, brief, obj, page, refusal, stream
+from tests.scripted import HANG, Script, added, brief, line, obj, page, refusal, stream
 
 
 def supervisors():
@@ -212,11 +214,16 @@ async def test_the_callers_own_errors_leave_connect_as_they_were(autojump_clock)
         {"max_buffer_size": -1},
         {"max_buffer_size": float("inf")},
         {"idle_timeout": 0},
+        {"idle_timeout": None},
+        {"retry": None},
+        {"on_notice": trio.sleep},
         {"relist_interval": float("nan")},
     ],
 )
 async def test_bad_options_are_refused_by_the_call(configmaps, options, autojump_clock):
-    with pytest.raises(ValueError, match=r"resource.version|buffer|timeout|interval"):
+    with pytest.raises(
+        ValueError, match=r"resource.version|buffer|timeout|interval|retry|on_notice"
+    ):
         ktrio.watch(configmaps, **options)
 
 
@@ -227,3 +234,23 @@ async def test_the_id_is_stable_and_fit_for_a_file_name(configmaps, autojump_clo
     assert one != ktrio.watch(configmaps.with_label(*a)).id
     assert ktrio.watch(configmaps).id == "configmaps_ns_a4af16421d"
     assert ktrio.watch(configmaps.in_namespace("A b\n")).id.startswith("configmaps_a-b_")
+
+
+async def test_a_block_that_never_asks_for_an_event_still_hears_of_an_error(autojump_clock):
+    with pytest.raises(ktrio.Forbidden):
+        async with Script(lists=[refusal(403)]).configmaps() as c, ktrio.watch(c):
+            pass
+
+
+async def test_changing_an_events_metadata_sticks_and_loses_nothing(autojump_clock):
+    sent = obj("a", 2)
+    sent["metadata"] |= {"labels": {"x": "y"}, "future": [1]}
+    async with Script(watches=[stream(line("ADDED", sent), HANG)]).configmaps() as configmaps:
+        original = (await anext(aiter(ktrio.watch(configmaps)))).object
+    changed, stripped = copy.deepcopy(original), copy.deepcopy(original)
+    changed.metadata.name, changed.metadata.namespace = "b", None
+    del stripped.metadata
+    del sent["metadata"]["namespace"]
+    assert ktrio.to_dict(changed)["metadata"] == {**sent["metadata"], "name": "b"}
+    assert (stripped.metadata.name, ktrio.to_dict(stripped)) == ("", {})
+    assert (original.metadata.name, original.metadata.labels) == ("a", {"x": "y"})

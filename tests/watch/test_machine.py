@@ -210,7 +210,7 @@ class WatchAgainstModel(RuleBasedStateMachine):
     @rule(streaming=st.booleans())
     def restart_process_from_token(self, streaming):
         token = Token.decode(Token(None, "", self.received).encode())
-        self.history_lost |= token.position.version is None
+        self.history_lost |= not (token.position.version or token.position.list_version)
         self.received, self.stream = token.position, None
         self.machine = Machine(token.position, streaming=streaming)
 

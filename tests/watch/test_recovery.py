@@ -429,3 +429,38 @@ async def test_notices_log_and_statistics_tell_the_same_story(caplog, autojump_c
 async def test_an_exception_in_on_notice_reaches_the_consumer(autojump_clock):
     with pytest.raises(ZeroDivisionError):
         await run(Script(), on_notice=lambda notice: 1 / 0)
+
+
+async def test_a_ktrio_error_in_on_notice_is_not_taken_for_a_failed_request(autojump_clock):
+    def on_notice(notice):
+        if isinstance(notice, notices.Connected):
+            raise ktrio.TransportError("mine")
+
+    with pytest.raises(ktrio.TransportError, match="mine"):
+        await run(Script(), on_notice=on_notice)
+
+
+@pytest.mark.parametrize(("first", "streaming"), [(END, True), (bookmark(2), False)])
+async def test_a_little_progress_before_each_expiry_is_no_hot_loop(
+    first, streaming, autojump_clock
+):
+    script = Script(watches=[stream(first, error_event(410))])
+    await run(script, streaming_list=streaming)
+    assert 3 < len(script.seen("watch")) < 12
+
+
+@pytest.mark.parametrize(
+    ("line", "error"), [(error_event(403), ktrio.Forbidden), (b"junk\n", ktrio.DecodeError)]
+)
+async def test_a_lasting_failure_behind_a_200_is_raised_too(line, error, autojump_clock):
+    with pytest.raises(error):
+        await run(Script(watches=[stream(line)]), resource_version="5")
+    assert 30 <= trio.current_time() <= 31
+
+
+async def test_answered_probes_do_not_make_a_dead_watch_look_fresh(autojump_clock):
+    script = Script(watches=[refusal(503)])
+    async with script.configmaps() as configmaps, ktrio.watch(configmaps) as events:
+        await trio.sleep(600)
+        assert script.seen("probe")
+        assert events.statistics().last_contact == 0

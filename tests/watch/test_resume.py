@@ -154,3 +154,21 @@ async def test_deletions_are_reported_after_the_history_expired(cluster, client)
     assert (event.type, event.object.metadata.name, event.synthetic) == ("DELETED", "gone", True)
     with pytest.raises(ValueError, match="the resume token is for"):
         await anext(aiter(ktrio.watch(client.resource("secrets"), resume=token)))
+
+
+@pytest.mark.parametrize("count", [1, 2], ids=["mid-list", "at-its-last-object"])
+async def test_a_token_from_within_a_list_loses_no_later_change(client, count):
+    configmaps = client.resource(ConfigMap)
+    for name in "ab":
+        await configmaps.create(configmap(name))
+    async with ktrio.watch(configmaps) as events:
+        for _ in range(count):
+            await anext(events)
+        token = events.resume_token()
+    await configmaps.create(configmap("brief"))
+    await configmaps.delete("brief")
+    for value in "12":
+        await configmaps.patch_merge("a", {"data": {"k": value}})
+    expected = ["ADDED b", "ADDED brief", "DELETED brief", "MODIFIED a", "MODIFIED a"][count - 1 :]
+    async with ktrio.watch(configmaps, resume=token) as events:
+        assert [brief(await anext(events)).rpartition(" ")[0] for _ in expected] == expected
