@@ -432,9 +432,15 @@ async def test_a_leader_outlasts_a_slow_early_renewal_of_its_credential(autojump
 async def test_a_usurper_that_only_an_overdue_renewal_saw_is_left_alone(
     autojump_clock, server, link
 ):
-    def upset():
-        server.give_to("usurper")
-        link.back = 3  # the renewal of second 2 has read the Lease by second 8
+    async def lead():
+        async with link.lead():
+            link.there = 6  # the renewal of second 2 arrives between those of seconds 7 and 9
+            await trio.sleep(3)
+            link.there = 0
+            await trio.sleep(4.5)
+            server.give_to("usurper")
+            await trio.sleep(100)
 
-    await lead_until_lost(link, upset, lease_duration=30, renew_deadline=11, retry_period=7)
-    assert server.holder == "usurper"
+    with pytest.raises(ktrio.LeadershipLost):
+        await lead()
+    assert (trio.current_time(), server.holder) == (9, "usurper")
