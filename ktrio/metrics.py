@@ -163,7 +163,7 @@ class Metrics:
                 families.reconcile_time.labels(*labels).observe(notice.duration)
                 families.reconcile_errors.labels(*labels).inc(int(notice.error is not None))
             case notices.ControllerStopped():
-                del families.queues.get(labels, [])[:1]
+                families.queues[labels].remove(notice.queue)
 
     def _on_election(self, notice: notices.ElectionNotice) -> None:
         families, labels = self._families, (self._client, notice.lease)

@@ -187,6 +187,8 @@ class Reconciled(ControllerNotice, frozen=True):
 class ControllerStopped(ControllerNotice, frozen=True):
     """Always the last notice of a controller that started, however it ends."""
 
+    queue: "WorkQueue[Any]"
+
     def _describe(self) -> str:
         return "stopped"
 

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 import trio
 from prometheus_client import CollectorRegistry, generate_latest
@@ -38,6 +40,7 @@ async def test_a_watchs_life_shows_in_the_metrics(registry, value, autojump_cloc
         await trio.sleep(50)
         assert value("watches_open", **of) == value("watches_connected", **of) == 1
         assert value("watch_objects", **of) == 2
+        autojump_clock.autojump_threshold = math.inf  # or time would race on during the thread
         silence = await trio.to_thread.run_sync(lambda: value("watch_silence_seconds", **of))
         assert silence == pytest.approx(trio.current_time() - script.requests[-1].time)
     assert value("watches_open", **of) == value("watch_objects", **of) == 0

@@ -1,6 +1,7 @@
 """`ktrio demo`: a watch on a real API server, through a cut connection and lost history."""
 
 import argparse
+import textwrap
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -79,9 +80,11 @@ class _Demo:
 
     def _narrate(self, notice: notices.Notice) -> None:
         self._connections += isinstance(notice, notices.Connected)
-        shown = notices.Connected | notices.Retrying | notices.Expired | notices.Synced
+        shown = notices.Connected | notices.Retrying | notices.Expired
         if isinstance(notice, shown):
-            self._print("   " + paint(f"[{notice!s:.110}]", "dim"))
+            self._print(
+                "   " + paint(f"[{textwrap.shorten(str(notice), 94, placeholder=' ...')}]", "dim")
+            )
 
     async def play(
         self, cluster: "Cluster", proxy: "FaultProxy", all: Collection[ConfigMap]

@@ -95,7 +95,7 @@ async def run_controller(
                     nursery.start_soon(controller.work, name=f"{name} worker")
                 task_status.started()
         finally:
-            controller.tell(logging.INFO, notices.ControllerStopped(name))
+            controller.tell(logging.INFO, notices.ControllerStopped(name, queue))
 
 
 @contextmanager

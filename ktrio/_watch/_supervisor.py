@@ -16,9 +16,11 @@ from ktrio._api._pages import PAGE_SIZE, BeyondLimit, Page
 from ktrio._api._scope import Target
 from ktrio._errors import (
     ApiError,
+    BadRequest,
     DecodeError,
     Expired,
     Forbidden,
+    Invalid,
     KtrioError,
     TooManyRequests,
     TransportError,
@@ -270,8 +272,8 @@ class Supervisor:
         if was_listing and isinstance(request, StreamList) and _refuses_streaming(error):
             machine.streaming_refused()
             return
-        if isinstance(request, ListPage) and request.at and _history_is_gone(error):
-            machine.expired()  # routine on a quiet resource, whose version is old
+        if isinstance(request, ListPage) and request.at and _refuses_the_past(error):
+            machine.expired()
             return
         self._counts.failures += 1
         must_list = False
@@ -312,6 +314,11 @@ def _history_is_gone(error: KtrioError) -> bool:
         or re.search("(?i)too large resource version|future revision", str(error)) is not None
     )
     return too_large or isinstance(error, Expired)
+
+
+def _refuses_the_past(error: KtrioError) -> bool:
+    # Routine for a quiet resource, whose version is old, and for an API that keeps no history.
+    return _history_is_gone(error) or isinstance(error, BadRequest | Invalid)
 
 
 def _refuses_streaming(error: KtrioError) -> bool:

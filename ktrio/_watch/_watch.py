@@ -1,12 +1,11 @@
-"""`watch` and `Watch`: the consumer's end of the channel, and the life of the supervisor."""
+"""`Watch`: the consumer's end of the channel, and the life of the supervisor."""
 
-import inspect
 import logging
 import re
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import Any, Generic, Literal, Self, TypedDict, Unpack, cast, overload
+from typing import Any, Generic, Literal, Self, cast
 
 import msgspec
 import trio
@@ -16,7 +15,6 @@ from ktrio import notices
 from ktrio._api import Collection
 from ktrio._api._pages import type_fields
 from ktrio._api._scope import Target
-from ktrio._transport._retry import Retry, check_retry, check_seconds
 from ktrio._watch._buffer import Buffer
 from ktrio._watch._events import Event, EventType, Marker, WatchStatistics
 from ktrio._watch._machine import Machine
@@ -56,6 +54,7 @@ class Watch(Generic[T, E]):
         self._on_notice = on_notice
         self._described = start.collection
         self._server = start.server
+        self._own_server = fingerprint(collection._backend.session.server)
         self._resource = collection._label
         self._target: Target
         if target := collection._known_target():
@@ -64,7 +63,7 @@ class Watch(Generic[T, E]):
         #: Follows what the consumer has received; the machine's own position runs ahead of it.
         self._received = start.position
         self._machine = Machine(start.position, streaming=streaming_list)
-        if start.server != _server_of(collection) and self._machine.can_list:
+        if start.server != self._own_server and self._machine.can_list:
             # Perhaps another cluster, where our version means something else.
             self._machine.verify()
         self._counts = Counts()
@@ -195,7 +194,7 @@ class Watch(Generic[T, E]):
                 self._received.advance(item)
                 if isinstance(item, Change):
                     return self._event(item)  # type: ignore[return-value]
-                self._server = _server_of(self._collection)
+                self._server = self._own_server
                 if self._markers:
                     return item  # type: ignore[return-value]
         except trio.EndOfChannel:
@@ -321,89 +320,3 @@ def _remains(target: Target, change: Change) -> Resource:
     metadata = {key: value for key, value in known.items() if value}
     encoded = msgspec.json.encode({**metadata, "resourceVersion": change.version})
     return view(target.model, {**type_fields(target), "metadata": msgspec.Raw(encoded)})
-
-
-def _server_of(collection: Collection[Any]) -> str:
-    return fingerprint(collection._backend.session.server)
-
-
-class _Options(TypedDict, total=False):
-    resource_version: str | None
-    resume: bytes | None
-    max_buffer_size: int
-    idle_timeout: float
-    relist_interval: float | None
-    streaming_list: bool
-    retry: Retry
-    on_notice: Callable[[notices.Notice], object] | None
-
-
-@overload
-def watch(
-    collection: Collection[T], *, markers: Literal[False] = False, **options: Unpack[_Options]
-) -> Watch[T, Event[T]]: ...
-@overload
-def watch(
-    collection: Collection[T], *, markers: bool, **options: Unpack[_Options]
-) -> Watch[T, Event[T] | Marker]: ...
-def watch(
-    collection: Collection[T],
-    *,
-    resource_version: str | None = None,
-    resume: bytes | None = None,
-    markers: bool = False,
-    max_buffer_size: int = 128,
-    idle_timeout: float = 90.0,
-    relist_interval: float | None = None,
-    streaming_list: bool = False,
-    retry: Retry = Retry(),  # noqa: B008 (frozen)
-    on_notice: Callable[[notices.Notice], object] | None = None,
-) -> Watch[T, Any]:
-    """Yield what exists as ADDED, then every change, through any break, until cancelled.
-
-    Three ways to use the result::
-
-        async for event in ktrio.watch(pods): ...
-        async with ktrio.watch(pods) as events: ...
-        await nursery.start(ktrio.watch(pods).send_to, send_channel)
-
-    Errors that waiting cannot mend are raised in the loop, after the events before them.
-    """
-    if not isinstance(collection, Collection):
-        raise ValueError(f"watch takes client.resource(...), not {collection!r}")
-    if not isinstance(max_buffer_size, int) or max_buffer_size < 0:
-        raise ValueError(f"max_buffer_size is a whole number, not {max_buffer_size!r}")
-    check_seconds("idle_timeout", idle_timeout)
-    if relist_interval is not None:
-        check_seconds("relist_interval", relist_interval)
-    check_retry(retry)
-    if inspect.iscoroutinefunction(on_notice) or not (on_notice is None or callable(on_notice)):
-        raise ValueError(f"on_notice must be a plain function, not {on_notice!r}")
-    start = _start(collection, resource_version, resume)
-    if relist_interval is not None and start.position.objects is None:
-        raise ValueError("relist_interval needs the known objects, which a bare version lacks")
-    return Watch(
-        collection,
-        start,
-        Settings(idle_timeout=idle_timeout, relist_interval=relist_interval, retry=retry),
-        markers=markers,
-        max_buffer_size=max_buffer_size,
-        streaming_list=streaming_list,
-        on_notice=on_notice,
-    )
-
-
-def _start(collection: Collection[Any], version: str | None, resume: bytes | None) -> Token:
-    if resume is not None:
-        if version is not None:
-            raise ValueError("give resource_version or resume, not both")
-        return Token.decode(resume)
-    if version is None:
-        return Token(None, _server_of(collection), Position())
-    # "0" and "" replay existing objects in an order that gives no point to resume from.
-    if not isinstance(version, str) or not re.fullmatch(r"[1-9][0-9]*", version):
-        raise ValueError(
-            f"{version!r} is not a resource version from a list or an event; "
-            "leave it out to start with the objects that exist"
-        )
-    return Token(None, _server_of(collection), Position(version, None))

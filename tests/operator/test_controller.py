@@ -315,10 +315,11 @@ async def test_notices_give_depth_duration_and_errors(autojump_clock, no_jitter)
     options = {"name": "mine", "retry": ktrio.Retry(initial_delay=30), "on_notice": told.append}
     async with script(thing("a"), thing("b")).configmaps() as configmaps:
         await calls(configmaps, reconcile, seconds=10, **options)
-    assert [notice for notice in told if isinstance(notice, notices.ControllerNotice)][1:] == [
+    started, *rest = [notice for notice in told if isinstance(notice, notices.ControllerNotice)]
+    assert rest == [
         notices.Reconciled("mine", "ns/a", 2, None, 100),
         notices.Reconciled("mine", "ns/b", 2, error, 30),
-        notices.ControllerStopped("mine"),
+        notices.ControllerStopped("mine", started.queue),
     ]
     assert depths == [1, 0]
     assert any(isinstance(notice, notices.Synced) for notice in told)

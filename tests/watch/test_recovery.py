@@ -368,8 +368,9 @@ async def test_relist_interval_compares_at_its_own_version_so_no_change_is_merge
     assert relist.params["resourceVersionMatch"] == "Exact"
 
 
-async def test_relist_interval_lists_the_present_if_its_version_is_compacted(autojump_clock):
-    script = Script(lists=[page(5, obj("a", 1)), refusal(410), page(9)])
+@pytest.mark.parametrize("code", [410, 400])
+async def test_relist_interval_lists_the_present_if_the_past_is_refused(code, autojump_clock):
+    script = Script(lists=[page(5, obj("a", 1)), refusal(code), page(9)])
     retry = ktrio.Retry(max_attempts=1)
     events = await run(script, seconds=30, relist_interval=20, retry=retry)
     assert events == ["ADDED a 1*", "DELETED a 1*"]

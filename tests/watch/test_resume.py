@@ -172,3 +172,14 @@ async def test_a_token_from_within_a_list_loses_no_later_change(client, count):
     expected = ["ADDED b", "ADDED brief", "DELETED brief", "MODIFIED a", "MODIFIED a"][count - 1 :]
     async with ktrio.watch(configmaps, resume=token) as events:
         assert [brief(await anext(events)).rpartition(" ")[0] for _ in expected] == expected
+
+
+@pytest.mark.parametrize("field", ["version", "list_version"])
+async def test_a_version_from_the_real_servers_future_leads_to_a_relist(client, field):
+    """As after a restore from a backup, where a watch alone would stay silent."""
+    configmaps = client.resource(ConfigMap)
+    token = Token.decode(ktrio.watch(configmaps).resume_token())
+    token.position.objects[f"{client.namespace}/lost"] = "999999998 uid"
+    setattr(token.position, field, "999999999")
+    async with ktrio.watch(configmaps, resume=token.encode()) as events:
+        assert brief(await anext(events)) == "DELETED lost 999999998*"
