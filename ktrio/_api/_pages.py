@@ -54,7 +54,7 @@ _types = msgspec.json.Decoder(_Typed)
 _objects = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
-def decode(decoder: "msgspec.json.Decoder[S]", data: bytes | msgspec.Raw, action: str) -> S:
+def decode(decoder: "msgspec.json.Decoder[S]", data: bytes | bytearray, action: str) -> S:
     try:
         return decoder.decode(data)
     except RecursionError:
@@ -80,7 +80,7 @@ def type_fields(target: Target) -> Fields:
 
 
 class Page:
-    def __init__(self, target: Target, body: bytes, action: str) -> None:
+    def __init__(self, target: Target, body: bytes | bytearray, action: str) -> None:
         document = decode(_lists, body, action)
         self.version = document.metadata.version
         #: Continues the list; empty on the last page.

@@ -12,6 +12,7 @@ from ktrio._config._urls import SERVER_SCHEMES, ascii_host, parse_url
 from ktrio._errors import CertificateError, ConfigError, TransportError
 from ktrio._text import printable
 from ktrio._transport._proxy import choose_proxy, open_tunnel
+from ktrio._transport._tcp import BulkStream
 from ktrio._transport._tls import ClientContext, client_context, read_authority
 
 # A dead peer is found 30 + 3 * 5 = 45 s after its last byte, as by client-go's HTTP/2 pings.
@@ -71,7 +72,7 @@ class Dialer:
         tcp = await trio.open_tcp_stream(first_hop.host, first_hop.port)
         try:
             _keep_alive(tcp)
-            stream: trio.abc.Stream = tcp
+            stream: trio.abc.Stream = BulkStream(tcp)
             if self._proxy:
                 if self._proxy_tls:
                     stream = await _secure(stream, self._proxy_tls, self._proxy.host, "proxy")

@@ -16,6 +16,7 @@ import httpx
 import trio
 
 from ktrio._nursery import open_hidden_nursery
+from ktrio._transport._tcp import READ_SIZE, BulkStream
 
 #: The request extension that carries the `ssl.SSLContext` to connect with.
 TLS_EXTENSION = "ktrio.tls"
@@ -23,7 +24,6 @@ TLS_EXTENSION = "ktrio.tls"
 # Below the idle limits of common load balancers and NATs, which forget without telling.
 _MAX_IDLE_SECONDS = 30.0
 _MAX_HEAD_BYTES = 1 << 20
-_READ_SIZE = 1 << 16
 # Fits the socket's buffer, so it is sent whole whatever the server does.
 _SMALL_REQUEST = 1 << 14
 
@@ -37,7 +37,7 @@ class _Connection:
         self.idle_since = 0.0
         while isinstance(stream, trio.SSLStream):
             stream = stream.transport_stream
-        assert isinstance(stream, trio.SocketStream)
+        assert isinstance(stream, BulkStream)
         self._socket = stream.socket
 
     def is_stale(self) -> bool:
@@ -166,7 +166,7 @@ class _Exchange(httpx.AsyncByteStream):
 
     async def _read(self) -> None:
         try:
-            data = await self._connection.stream.receive_some(_READ_SIZE)
+            data = await self._connection.stream.receive_some(READ_SIZE)
         except trio.BrokenResourceError as error:
             raise httpx.ReadError(_broken(error)) from error
         self._parser.feed(bytes(data))

@@ -194,18 +194,18 @@ class Lane:
         self._silence = silence
         self._wait = min(silence, session.timeout)
 
-    async def fetch(self, call: Call) -> bytes:
+    async def fetch(self, call: Call) -> bytearray:
         response, _ = await self._session._open(self._transport, call, self._wait)
-        parts = []
+        body = bytearray()  # joining parts would hold a large page twice
         try:
             with self._session._guard(call, self._wait) as scope:
                 async for part in response.aiter_bytes():
-                    parts.append(part)
+                    body += part
                     scope.deadline = trio.current_time() + self._wait
         finally:
             await _close(response)
         pass_on_warnings(response)
-        return b"".join(parts)
+        return body
 
     @asynccontextmanager
     async def stream(self, call: Call) -> AsyncIterator["Stream"]:

@@ -15,6 +15,8 @@ from ktrio._errors import ConfigError
 from ktrio._text import printable
 
 _MAX_FILE_BYTES = 4 << 20
+# A read allocates all that it asks for, and never gets more than one TLS record.
+_MAX_RECORD = 1 << 14
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 
 
@@ -33,11 +35,11 @@ class DrainingSSLObject(ssl.SSLObject):
         read = super().read
         if buffer is not None:
             return read(len, buffer)
-        parts = [part := read(len)]
+        parts = [part := read(min(len, _MAX_RECORD))]
         try:
             # A clean end reads as b"", and does so again at the next call.
             while part and (len := len - builtins.len(part)) > 0:
-                parts.append(part := read(len))
+                parts.append(part := read(min(len, _MAX_RECORD)))
         except (ssl.SSLWantReadError, ssl.SSLWantWriteError):
             pass
         except ssl.SSLError as error:
