@@ -83,7 +83,9 @@ def delete_options(
 ) -> bytes:
     if propagation not in ("Background", "Foreground", "Orphan"):
         raise ValueError(f"propagation is Background, Foreground or Orphan, not {propagation!r}")
-    options: dict[str, Any] = {"propagationPolicy": propagation}
+    # Older servers cannot read a collection delete's body without its type.
+    options: dict[str, Any] = {"apiVersion": "v1", "kind": "DeleteOptions"}
+    options["propagationPolicy"] = propagation
     if grace_period is not None:
         if not isinstance(grace_period, int) or grace_period < 0:
             raise ValueError(f"grace_period is a whole number of seconds, not {grace_period!r}")

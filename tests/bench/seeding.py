@@ -20,6 +20,7 @@ async def _seed(kubeconfig, namespace, count):
     async def create(collection):
         for index in indexes:
             pod = pods.sample()
+            del pod["status"]  # a create ignores it, and an older server warns of its new fields
             for key in ("namespace", "uid", "resourceVersion"):
                 del pod["metadata"][key]
             pod["metadata"]["name"] = pods.name_of(index)

@@ -157,7 +157,7 @@ async def test_proxy_keeps_tls_name_certificate_and_keepalive(
         assert await stream.receive_some() == b"ann"
         while isinstance(stream, trio.SSLStream):
             stream = stream.transport_stream
-        assert stream.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+        assert stream.socket.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
     assert proxy.targets == [host.strip("[]")]
 
 
