@@ -7,6 +7,7 @@ from ktrio._api._owner import Owner
 from ktrio._errors import UnknownResource
 from ktrio._transport._call import Call
 from ktrio._transport._session import Session
+from ktrio.models._registry import ResourceType
 
 
 @attrs.frozen(eq=False)
@@ -15,6 +16,8 @@ class Backend:
     discovery: Discovery
     owner: Owner
     field_manager: str
+    #: By resource, when a watch last asked for the server's version, and the answer.
+    probes: dict[ResourceType, tuple[float, str]] = attrs.Factory(dict)
 
     async def send(self, call: Call) -> bytes:
         try:

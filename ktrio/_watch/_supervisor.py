@@ -79,6 +79,7 @@ class Supervisor:
     ) -> None:
         self._collection = collection
         self._session = collection._backend.session
+        self._probes = collection._backend.probes
         self._machine = machine
         self._settings = settings
         self._counts = counts
@@ -169,6 +170,7 @@ class Supervisor:
         # Not a list *at* our version: a cache that merely lags would call that too large.
         # The selectors stay, since the right to list may depend on them.
         call = target.on_all("probe", "GET", {"limit": "1"}, metadata_only=True)
+        asked = trio.current_time()
         try:
             current = Page(target, await lane.fetch(call), call.action).version
         except Forbidden:
@@ -176,6 +178,7 @@ class Supervisor:
                 raise
             self._machine.probed(None)  # a watch from a bare version needs no right to list
             return
+        self._probes[target.type] = asked, current
         ours = self._machine.position.version
         if not self._machine.probed(current):
             message = f"the server went back to version {current}, before our {ours}"
@@ -196,6 +199,7 @@ class Supervisor:
         async with lane.stream(call) as stream:
             if version is not None:
                 self._heard()
+            opened = trio.current_time()
             self._machine.opened()
             self._counts.connections += 1
             self._counts.connected = True
@@ -216,6 +220,10 @@ class Supervisor:
         self._counts.last_contact = now = trio.current_time()
         self._notify(logging.DEBUG, notices.Disconnected, None)
         self._machine.ended()
+        # A restore breaks connections, so any probe made while this one was open speaks for it.
+        asked, current = self._probes.get(target.type, (-math.inf, ""))
+        if asked > opened and isinstance(self._machine.request, Probe):
+            self._machine.probed(current)
         if now - began >= _MIN_CLEAN_LIFE or now >= (self._relist_at or math.inf):
             self._patience.recovered()
         elif version is not None and version == self._machine.position.version:

@@ -465,3 +465,15 @@ async def test_answered_probes_do_not_make_a_dead_watch_look_fresh(autojump_cloc
         await trio.sleep(600)
         assert script.seen("probe")
         assert events.statistics().last_contact == 0
+
+
+@pytest.mark.parametrize(("current", "probes", "lists"), [(50, 1, 10), (20, 10, 20)])
+async def test_quiet_watches_share_a_probe_but_each_notices_a_restore(
+    current, probes, lists, autojump_clock
+):
+    script = Script(lists=[page(50)], watches=[stream(70)], probes=[page(current)])
+    async with script.configmaps() as configmaps, trio.open_nursery() as nursery:
+        for _ in range(10):
+            nursery.start_soon(lambda: collect(configmaps, seconds=100))
+            await trio.sleep(1)
+    assert (len(script.seen("probe")), len(script.seen("list"))) == (probes, lists)
