@@ -48,7 +48,15 @@ def latency(bench):
 
     delays = {client: [] for client in bench.clients("lightkube")}
     for round in range(bench.rounds):
-        once(list(delays)[:: -1 if round % 2 else 1])
+        for tries_left in (2, 1, 0):
+            try:
+                once(list(delays)[:: -1 if round % 2 else 1])
+                break
+            except RuntimeError as error:
+                # On this etcd, a watch with no version, as lightkube's is, fails to start if
+                # the server happens to renew its own Lease just before.
+                if not (tries_left and "Too large resource version" in str(error)):
+                    raise
     medians = {client: statistics.median(samples) for client, samples in delays.items()}
     table = Table(
         "One event at a time from the real server",
