@@ -16,7 +16,7 @@ import httpx
 import trio
 
 from ktrio._nursery import open_hidden_nursery
-from ktrio._transport._tcp import READ_SIZE, BulkStream
+from ktrio._transport._tcp import MAX_READ, BulkStream
 
 #: The request extension that carries the `ssl.SSLContext` to connect with.
 TLS_EXTENSION = "ktrio.tls"
@@ -166,7 +166,7 @@ class _Exchange(httpx.AsyncByteStream):
 
     async def _read(self) -> None:
         try:
-            data = await self._connection.stream.receive_some(READ_SIZE)
+            data = await self._connection.stream.receive_some(MAX_READ)
         except trio.BrokenResourceError as error:
             raise httpx.ReadError(_broken(error)) from error
         self._parser.feed(bytes(data))

@@ -1,9 +1,11 @@
-"""A TCP stream that reads in bulk."""
+"""A TCP stream that reads in bulk while it is busy."""
 
 import trio
 
-#: Trio's default is a quarter of this, which makes a busy watch a third dearer.
-READ_SIZE = 1 << 18
+# Trio's default is a quarter of this, which makes a busy watch a third dearer.
+MAX_READ = 1 << 18
+# A read allocates all that it asks for and gives back the rest, which fragments the heap.
+_MIN_READ = 1 << 12
 
 
 class BulkStream(trio.abc.Stream):
@@ -11,10 +13,13 @@ class BulkStream(trio.abc.Stream):
 
     def __init__(self, stream: trio.SocketStream) -> None:
         self._stream = stream
+        self._size = _MIN_READ
         self.socket = stream.socket
 
     async def receive_some(self, max_bytes: int | None = None) -> bytes:
-        return await self._stream.receive_some(max_bytes or READ_SIZE)
+        data = await self._stream.receive_some(min(self._size, max_bytes or MAX_READ))
+        self._size = max(_MIN_READ, min(4 * len(data), MAX_READ))
+        return data
 
     async def send_all(self, data: bytes | bytearray | memoryview) -> None:
         await self._stream.send_all(data)
