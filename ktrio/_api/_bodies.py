@@ -9,6 +9,7 @@ import msgspec
 from ktrio._api._scope import Target
 from ktrio.models import Resource
 from ktrio.models._codec import to_json
+from ktrio.models._json import split_object
 
 Propagation = Literal["Background", "Foreground", "Orphan"]
 
@@ -29,7 +30,7 @@ class Body:
     def __init__(self, obj: Resource | Mapping[str, Any]) -> None:
         if not isinstance(obj, Resource | Mapping):
             raise ValueError(f"expected a model or a dict, not {type(obj).__name__}")
-        self._fields = msgspec.json.decode(to_json(obj), type=dict[str, msgspec.Raw])
+        self._fields = split_object(to_json(obj))
         metadata = self._read("metadata") or {}
         if not isinstance(metadata, dict):
             raise ValueError("the object's metadata must be a mapping")

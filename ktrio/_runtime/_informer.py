@@ -1,7 +1,6 @@
 """`open_informer` and `Informer`: a watch folded into a cache."""
 
 import builtins
-import math
 from collections.abc import AsyncIterator, Callable, Hashable, Mapping
 from contextlib import asynccontextmanager
 from typing import Generic, TypedDict, TypeVar, Unpack
@@ -12,7 +11,7 @@ from ktrio._api import Collection
 from ktrio._nursery import open_hidden_nursery
 from ktrio._runtime._store import Entry, Indexer, Key, Store, Transform, key_of
 from ktrio._runtime._subscription import Feed, Subscription
-from ktrio._transport._retry import Retry
+from ktrio._transport._retry import Retry, check_seconds
 from ktrio._watch import Event, EventType, Marker, MarkerType, Watch, WatchStatistics, watch
 from ktrio.models import Resource
 from ktrio.notices import Notice
@@ -182,8 +181,8 @@ async def open_informer(
     and is raised from it.
     """
     check_options("open_informer", options)
-    if resync_interval is not None and not 0 < resync_interval < math.inf:
-        raise ValueError(f"resync_interval must be above 0 and finite, not {resync_interval}")
+    if resync_interval is not None:
+        check_seconds("resync_interval", resync_interval)
     async with watch(collection, markers=True, **options) as events:
         informer = Informer(collection, events, Store(indexes or {}, transform))
         await informer._start()

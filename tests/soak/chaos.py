@@ -14,6 +14,7 @@ import trio
 import ktrio
 from ktrio import notices
 from ktrio.models.core_v1 import ConfigMap
+from tests.real import all_tasks
 from tests.soak.folding import Fold, identity
 
 COLORS = ["red", "green", "blue", None]
@@ -51,10 +52,6 @@ class Usage:
 
 
 def measure():
-    def count(task):
-        children = [child for nursery in task.child_nurseries for child in nursery.child_tasks]
-        return 1 + sum(map(count, children))
-
     gc.collect()
     sockets = 0
     for descriptor in os.listdir("/dev/fd"):
@@ -63,7 +60,7 @@ def measure():
     statm = Path("/proc/self/statm")
     pages = int(statm.read_text().split()[1]) if statm.exists() else 0
     resident = pages * os.sysconf("SC_PAGE_SIZE") / 1e6
-    return Usage(count(trio.lowlevel.current_root_task()), sockets, len(gc.get_objects()), resident)
+    return Usage(len(all_tasks()), sockets, len(gc.get_objects()), resident)
 
 
 def drop_managed_fields(obj):

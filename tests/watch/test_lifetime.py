@@ -7,17 +7,12 @@ import trio
 import trio.testing
 
 import ktrio
+from tests.real import all_tasks
 from tests.scripted import HANG, Script, added, brief, line, obj, page, refusal, stream
 
 
 def supervisors():
-    def below(task):
-        for nursery in task.child_nurseries:
-            for child in nursery.child_tasks:
-                yield child
-                yield from below(child)
-
-    return [t for t in below(trio.lowlevel.current_root_task()) if t.name.startswith("ktrio.")]
+    return [task for task in all_tasks() if task.name.startswith("ktrio.")]
 
 
 @pytest.fixture
