@@ -3,17 +3,7 @@
 import importlib as _importlib
 import typing as _typing
 
-from ktrio._api import (
-    ApiResource,
-    Client,
-    Collection,
-    Manifest,
-    ObjectList,
-    Propagation,
-    apply_all,
-    connect,
-    load_manifests,
-)
+from ktrio._client import ApiResource, Client, Collection, ObjectList, Propagation, connect
 from ktrio._config import (
     Config,
     ExecPlugin,
@@ -56,7 +46,7 @@ from ktrio._core import Notice as _Notice
 from ktrio._core import publish as _publish
 from ktrio._model import ResourceType
 from ktrio._model import get_converter as _get_converter
-from ktrio._moved import keep_released_paths as _keep_released_paths
+from ktrio._pickles import alias_old_modules as _alias_old_modules
 from ktrio._watch import Event, EventType, Marker, MarkerType, Watch, WatchStatistics, watch
 from ktrio.models import (
     Column,
@@ -66,8 +56,6 @@ from ktrio.models import (
     Quantity,
     Resource,
     Rule,
-    WebhookAddress,
-    crd_for,
     field,
     from_dict,
     to_dict,
@@ -77,20 +65,22 @@ if _typing.TYPE_CHECKING:
     import cattrs as _cattrs
 
     from ktrio import conditions, notices
-    from ktrio._runtime import (
-        Children,
-        HasConditions,
+    from ktrio._cache import (
         Informer,
-        QueueStatistics,
         Subscription,
         SubscriptionStatistics,
+        dispatch,
+        open_informer,
+        wait_for,
+    )
+    from ktrio._controller import (
+        Children,
+        HasConditions,
+        QueueStatistics,
         WorkQueue,
         add_finalizer,
         children,
-        dispatch,
         generation_changed,
-        lead,
-        open_informer,
         record_event,
         related,
         remove_finalizer,
@@ -99,8 +89,9 @@ if _typing.TYPE_CHECKING:
         run_per_object,
         set_condition,
         set_owner,
-        wait_for,
     )
+    from ktrio._deploy import Manifest, apply_all, load_manifests
+    from ktrio._election import lead
     from ktrio._serve import serve
     from ktrio._streams import (
         LogLine,
@@ -115,6 +106,7 @@ if _typing.TYPE_CHECKING:
         open_port,
         run_exec,
     )
+    from ktrio.models import WebhookAddress, crd_for
 
     #: The cattrs converter of models. Register hooks for your own types on it.
     converter: _cattrs.Converter
@@ -139,7 +131,7 @@ else:
         return sorted({*globals(), *__all__})
 
 
-_LAZY = ("_runtime", "_streams", "_serve")
+_LAZY = ("_cache", "_deploy", "_election", "_controller", "_streams", "_serve", "models")
 
 __all__ = [
     "AlreadyExists",
@@ -246,4 +238,4 @@ __all__ = [
 
 _publish("ktrio", [globals().get(name) for name in __all__])
 _publish("ktrio.notices", [_Notice])  # signatures name it before that module is imported
-_keep_released_paths()
+_alias_old_modules()

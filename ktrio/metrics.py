@@ -11,6 +11,7 @@ import trio
 
 import ktrio
 from ktrio import notices
+from ktrio._core import leaves
 from ktrio._watch import Watch
 
 try:
@@ -232,7 +233,6 @@ def _cause(error: Exception) -> str:
 
 def _class_name(error: Exception) -> str:
     """The cause of an error in the user's code, whose classes are few too."""
-    while isinstance(error, ExceptionGroup):
-        error = error.exceptions[0]
+    error = leaves(error)[0]
     ours = type(error).__module__.partition(".")[0] == "ktrio"
     return _cause(error) if ours else type(error).__name__

@@ -1,11 +1,17 @@
 """What watches, controllers and elections tell `on_notice`. `str(notice)` is one printable line."""
 
-from ktrio._core import Notice, publish
-from ktrio._runtime import (
+from ktrio._controller import (
     CacheLagging,
     ControllerNotice,
     ControllerStarted,
     ControllerStopped,
+    Reconciled,
+    Spinning,
+    TaskStarted,
+    TaskStopped,
+)
+from ktrio._core import Notice, publish
+from ktrio._election import (
     Deposed,
     Elected,
     ElectionNotice,
@@ -13,10 +19,6 @@ from ktrio._runtime import (
     ElectionStopped,
     Following,
     LeaseFailed,
-    Reconciled,
-    Spinning,
-    TaskStarted,
-    TaskStopped,
 )
 from ktrio._streams import LogEnded, LogGap, LogNotice, LogQueued, LogRetrying, LogStarted
 from ktrio._watch import (

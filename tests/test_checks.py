@@ -2,12 +2,11 @@
 
 from fractions import Fraction
 from functools import partial
-from types import SimpleNamespace
 
 import pytest
 
 import ktrio
-from tests.scripted import Script, obj, reply
+from tests.scripted import Script
 
 
 async def anything(*_):
@@ -90,10 +89,3 @@ async def test_a_loosely_typed_setting_that_has_one_meaning_works(setting, value
 
 def test_any_real_number_is_a_number_of_seconds():
     assert ktrio.Retry(grace_period=Fraction(1, 2)).grace_period == 0.5
-
-
-async def test_apply_all_takes_a_stand_in_for_the_client():
-    manifest = obj("a", 1, apiVersion="v1", kind="ConfigMap")
-    async with Script(lists=[reply(200, manifest)]).connect() as client:
-        (stored,) = await ktrio.apply_all(SimpleNamespace(resource=client.resource), [manifest])
-    assert stored.metadata.name == "a"

@@ -26,7 +26,7 @@ BLOCKS = [
         marks=[NEEDS_REVIEWS] if "SelfSubjectReview" in code else [],
     )
     for page in PAGES
-    # Those are run below, in tests/operator and in tests/streams.
+    # Those are run below, in tests/controller and in tests/streams.
     if page.name not in ("README.md", "tutorial.md", "pods.md")
     for number, code in enumerate(re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text()), 1)
 ]

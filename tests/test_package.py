@@ -66,5 +66,5 @@ def test_importing_ktrio_loads_no_edge_no_extra_and_no_yaml():
     edges = {
         f"ktrio.{name}" for name in ("testing", "metrics", "probes", "webhooks", "_codegen", "_cli")
     }
-    assert "ktrio._runtime" in loaded
+    assert "ktrio._controller" in loaded
     assert not loaded & {*edges, "prometheus_client", "rattler", "yaml", "ktrio.models.apps_v1"}

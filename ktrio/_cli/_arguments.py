@@ -6,8 +6,8 @@ from typing import NoReturn
 
 import attrs
 
-from ktrio._api import Client, connect
 from ktrio._cli._console import tell
+from ktrio._client import Client, connect
 from ktrio._config import Impersonation, load_config
 
 

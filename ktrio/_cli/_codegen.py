@@ -3,10 +3,11 @@
 import argparse
 from pathlib import Path
 
-from ktrio._api import connect, load_manifests
 from ktrio._cli._arguments import Parser
 from ktrio._cli._console import write_document
+from ktrio._client import connect
 from ktrio._codegen import generate_from_crds
+from ktrio._deploy import load_manifests
 from ktrio.models import to_dict
 from ktrio.models.apiextensions_v1 import CustomResourceDefinition
 

@@ -10,12 +10,12 @@ from typing import Any
 import trio
 
 from ktrio import notices
-from ktrio._api import Client, Collection
 from ktrio._cli._arguments import Parser, UsageError, open_client
 from ktrio._cli._console import tell
 from ktrio._cli._log_lines import MAX_LINE_SIZE, LineWriter, as_json
 from ktrio._cli._stopping import open_stopper
 from ktrio._cli._targets import filtered, parse_namespaces, parse_objects
+from ktrio._client import Client, Collection
 from ktrio._core import KtrioError, TransportError, label_terms
 from ktrio._model import parse_duration
 from ktrio._streams import logs

@@ -9,7 +9,6 @@ from typing import Any
 import attrs
 import trio
 
-from ktrio._api import as_table
 from ktrio._cli._console import tell
 from ktrio._cli._formats import Diff, Format, Received
 from ktrio._cli._narrator import Narrator
@@ -18,6 +17,7 @@ from ktrio._cli._stopping import Stopper
 from ktrio._cli._table import Table
 from ktrio._cli._targets import Target
 from ktrio._cli._together import run_together
+from ktrio._client import as_table
 from ktrio._watch import Event, EventType, Marker, MarkerType, Watch, watch
 
 # With at least a second between saves, this bounds their cost whatever the rate of events.

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import attrs
 import trio
 
-from ktrio._api import Client, Collection
 from ktrio._cli._arguments import UsageError, split_commas
 from ktrio._cli._console import tell
+from ktrio._client import Client, Collection
 from ktrio._core import KtrioError, UnknownResource, is_transient, parse_field_selector
 from ktrio._model import ResourceType
 from ktrio._watch import WATCH_RETRY

@@ -8,8 +8,8 @@ from urllib.parse import parse_qsl
 
 import trio
 
-from ktrio._api import connect
-from ktrio._codegen._builtin import MODEL_FILES, generate_builtin
+from ktrio._client import connect
+from ktrio._codegen._builtin import FOLDERS, generate_builtin
 from ktrio._core import KtrioError
 
 _PACKAGE = Path(__file__).parents[1]
@@ -35,7 +35,7 @@ def main() -> None:
     try:
         files = trio.run(_generate, options.kubeconfig)
         for name, source in files.items():
-            folder = options.output or _PACKAGE / ("_model" if name in MODEL_FILES else "models")
+            folder = options.output or _PACKAGE / FOLDERS.get(name, "models")
             folder.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(source, encoding="utf-8", newline="\n")
     except (KtrioError, OSError, ValueError) as error:

@@ -31,8 +31,8 @@ _SECRET = {
 _PARTIAL = ResourceType("meta.k8s.io", "v1", "PartialObjectMetadata", "", True)
 # `Resource` needs ObjectMeta, so these classes of meta_v1 are written into `ktrio._model`.
 _METADATA = ("ManagedFieldsEntry", "OwnerReference", "ObjectMeta")
-#: The files that belong in `ktrio._model`.
-MODEL_FILES = ("_metadata.py", "_facts.py")
+#: The folders of the files that do not belong in `ktrio.models`.
+FOLDERS = {"_metadata.py": "_model", "_facts.py": "_crd"}
 
 
 async def generate_builtin(get: Callable[[str], Awaitable[Any]]) -> dict[str, str]:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import attrs
 
 from ktrio._codegen._schemas import Schema, enum_of, item_of, leaf_type, properties_of
-from ktrio._model import RULES, Model, Resource, class_schema
+from ktrio._crd import class_schema
+from ktrio._model import RULES, Model, Resource
 
 #: The groups whose classes custom resources embed.
 GROUPS = ("apps_v1", "batch_v1", "core_v1", "meta_v1")

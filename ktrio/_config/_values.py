@@ -11,7 +11,6 @@ import attrs
 
 from ktrio._config._urls import PROXY_SCHEMES, SERVER_SCHEMES, ascii_host, parse_url
 from ktrio._core import ConfigError, check_seconds, check_type, describe_type
-from ktrio._moved import unpickle_with_defaults
 
 _EXEC_VERSIONS = ("client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1")
 _CONTROL = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
@@ -300,6 +299,3 @@ class Config:
         check_type("oidc_login", self.oidc_login or None, OidcLogin, optional=True)
         check_type("exec_plugin", self.exec_plugin or None, ExecPlugin, optional=True)
         check_type("impersonate", self.impersonate or None, Impersonation, optional=True)
-
-
-unpickle_with_defaults(Config, disable_compression=bool, oidc_login=lambda: None)

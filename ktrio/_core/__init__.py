@@ -39,8 +39,7 @@ from ktrio._core._errors import (
 from ktrio._core._failures import is_refusal, is_transient
 from ktrio._core._keys import ObjectKey, key_of
 from ktrio._core._notifier import Notice, Notifier
-from ktrio._core._nursery import open_hidden_nursery
-from ktrio._core._owner import Owner
+from ktrio._core._nursery import first_error, leaves, open_hidden_nursery
 from ktrio._core._producer import Producer, Sink
 from ktrio._core._publish import publish
 from ktrio._core._retry import ON_CONFLICT, Retry
@@ -51,6 +50,7 @@ from ktrio._core._selectors import (
     labels_match,
     parse_field_selector,
 )
+from ktrio._core._tasks import ClientTasks
 from ktrio._core._text import printable
 from ktrio._core._version import __version__
 from ktrio._core._yaml import iter_documents, parse_documents, read_documents
@@ -62,6 +62,7 @@ __all__ = [
     "ApiWarning",
     "BadRequest",
     "CertificateError",
+    "ClientTasks",
     "ConfigError",
     "Conflict",
     "CredentialError",
@@ -78,7 +79,6 @@ __all__ = [
     "Notice",
     "Notifier",
     "ObjectKey",
-    "Owner",
     "Producer",
     "Retry",
     "ServerError",
@@ -98,6 +98,7 @@ __all__ = [
     "check_type",
     "describe_type",
     "field_term",
+    "first_error",
     "is_refusal",
     "is_transient",
     "iter_documents",
@@ -105,6 +106,7 @@ __all__ = [
     "label_term",
     "label_terms",
     "labels_match",
+    "leaves",
     "open_hidden_nursery",
     "parse_documents",
     "parse_field_selector",

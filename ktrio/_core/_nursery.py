@@ -1,9 +1,29 @@
 """A nursery that is an implementation detail, so the caller's plain `except` must keep working."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any, TypeVar
 
 import trio
+
+E = TypeVar("E", bound=BaseException)
+
+
+def leaves(error: E) -> list[E]:
+    """The error itself, or those in it if it comes from a nursery."""
+    if isinstance(error, BaseExceptionGroup):
+        inside: tuple[Any, ...] = error.exceptions
+        return [leaf for inner in inside for leaf in leaves(inner)]
+    return [error]
+
+
+@contextmanager
+def first_error() -> Iterator[None]:
+    """Raise a group's first error alone: one cause, such as a closed client, fails many tasks."""
+    try:
+        yield
+    except ExceptionGroup as group:
+        raise leaves(group)[0]  # noqa: B904 (the others stay in the traceback, as its context)
 
 
 @asynccontextmanager

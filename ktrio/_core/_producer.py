@@ -9,7 +9,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 import trio
 
 from ktrio._core._buffer import Buffer
-from ktrio._core._owner import Owner
+from ktrio._core._tasks import ClientTasks
 
 #: What the task sends, and what the consumer gets for it.
 Sent = TypeVar("Sent")
@@ -110,7 +110,7 @@ class Producer(Generic[Sent, Item]):
 
     def __init__(
         self,
-        owner: Owner,
+        tasks: ClientTasks,
         produce: Callable[[Sink[Sent]], Awaitable[None]],
         accept: Callable[[Sent], Item | None],
         *,
@@ -118,7 +118,7 @@ class Producer(Generic[Sent, Item]):
         id: str,
         max_buffer_size: int,
     ) -> None:
-        self._owner = owner
+        self._tasks = tasks
         self._produce = produce
         self._accept = accept
         self._noun = noun
@@ -204,7 +204,7 @@ class Producer(Generic[Sent, Item]):
         """Produce in the caller's task, and close `channel` afterwards."""
         async with channel:
             self._claim(_Use.SEND_TO)
-            with self._owner.owning(trio.CancelScope()):
+            with self._tasks.owning(trio.CancelScope()):
                 return await self._produce(_ChannelSink(channel, self._accept, task_status))
             raise self._client_closed()
 
@@ -214,16 +214,16 @@ class Producer(Generic[Sent, Item]):
     def _claim(self, use: _Use) -> None:
         if self._use is not _Use.NONE_YET:
             raise RuntimeError(f"a {self._noun} is single-use; make a new one")
-        self._owner.check_open()
+        self._tasks.check_open()
         self._use = use
 
     def _start(self, use: _Use) -> None:
         self._claim(use)
-        self._owner.start(self._run, name=f"ktrio.{self._noun} {self._id}")
+        self._tasks.start(self._run, name=f"ktrio.{self._noun} {self._id}")
 
     async def _run(self) -> None:
         try:
-            with self._sink.sender, self._owner.owning(self._sink.scope):
+            with self._sink.sender, self._tasks.owning(self._sink.scope):
                 await self._produce(self._sink)
                 self._outcome = StopAsyncIteration()
         except Exception as error:

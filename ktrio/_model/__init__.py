@@ -1,4 +1,4 @@
-"""The hand-written machinery of the models, and the cattrs converter."""
+"""What a model needs while the program runs, and the cattrs converter."""
 
 from ktrio._model._codec import from_dict, to_dict
 from ktrio._model._constraints import (
@@ -7,23 +7,41 @@ from ktrio._model._constraints import (
     LIST_TYPE,
     MAP_TYPE,
     RULES,
+    Constraints,
     check_constraints,
+    constrained,
+    keyed,
 )
-from ktrio._model._converter import configure_converter, get_converter
-from ktrio._model._crd import CONVERSION_PATH, crd_manifest
+from ktrio._model._converter import (
+    configure_converter,
+    get_converter,
+    is_array,
+    is_converted,
+    structure_hook,
+)
 from ktrio._model._declare import field
-from ktrio._model._encode import to_json
-from ktrio._model._field import builtin_field
+from ktrio._model._encode import convert, to_json
+from ktrio._model._field import Field, builtin_field
+from ktrio._model._hooks import STRUCTURE
 from ktrio._model._json import Fields, split_object
-from ktrio._model._leaves import format_of
-from ktrio._model._markers import Column, Rule
+from ktrio._model._leaves import (
+    ANY_OBJECT,
+    ANYTHING,
+    LEAVES,
+    JsonSchema,
+    format_of,
+    holds_none,
+    leaf_schema,
+    or_null,
+)
+from ktrio._model._markers import Column, Rule, as_tuple
 from ktrio._model._metadata import ManagedFieldsEntry, ObjectMeta, OwnerReference
 from ktrio._model._model import Model, from_json
 from ktrio._model._object import Object
-from ktrio._model._outline import outline
+from ktrio._model._outline import is_mapping, outline
+from ktrio._model._plain_classes import PlainStructureHook, plain_fields
 from ktrio._model._quantity import Quantity
 from ktrio._model._resource import Resource, ResourceType, guess_plural, resource_type
-from ktrio._model._schema import class_schema
 from ktrio._model._secrets import SecretDict
 from ktrio._model._state import (
     Identity,
@@ -34,51 +52,77 @@ from ktrio._model._state import (
     view_identified,
 )
 from ktrio._model._time import parse_duration
-from ktrio._model._types import MicroTime, camel_case
-from ktrio._model._webhook_address import WebhookAddress, ca_annotations, client_config
+from ktrio._model._types import (
+    MicroTime,
+    bare,
+    camel_case,
+    container,
+    is_subclass,
+    item_type,
+    non_null,
+)
 
 __all__ = [
-    "CONVERSION_PATH",
+    "ANYTHING",
+    "ANY_OBJECT",
     "KEYWORDS",
+    "LEAVES",
     "LIST_KEYS",
     "LIST_TYPE",
     "MAP_TYPE",
     "RULES",
+    "STRUCTURE",
     "Column",
+    "Constraints",
+    "Field",
     "Fields",
     "Identity",
+    "JsonSchema",
     "ManagedFieldsEntry",
     "MicroTime",
     "Model",
     "Object",
     "ObjectMeta",
     "OwnerReference",
+    "PlainStructureHook",
     "Quantity",
     "Resource",
     "ResourceType",
     "Rule",
     "SecretDict",
-    "WebhookAddress",
+    "as_tuple",
+    "bare",
     "builtin_field",
-    "ca_annotations",
     "camel_case",
     "check_constraints",
-    "class_schema",
-    "client_config",
     "configure_converter",
-    "crd_manifest",
+    "constrained",
+    "container",
+    "convert",
     "field",
     "format_of",
     "from_dict",
     "from_json",
     "get_converter",
     "guess_plural",
+    "holds_none",
     "identity_of",
+    "is_array",
+    "is_converted",
+    "is_mapping",
+    "is_subclass",
+    "item_type",
+    "keyed",
+    "leaf_schema",
+    "non_null",
+    "or_null",
     "outline",
     "parse_duration",
+    "plain_fields",
     "read_identity",
     "resource_type",
     "split_object",
+    "structure_hook",
     "to_dict",
     "to_json",
     "unread_copy",

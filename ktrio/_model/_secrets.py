@@ -25,8 +25,6 @@ HIDDEN = _Hidden()
 class SecretDict(dict[str, Any]):
     """A dict whose repr shows only its keys."""
 
-    __module__ = "ktrio.models._secrets"  # the path in pickles, which `ktrio._moved` keeps alive
-
     def __repr__(self) -> str:
         return repr(hidden(self))
 

@@ -17,7 +17,7 @@ from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 from hypercorn.typing import ConnectionState, LifespanState
 
-from ktrio._core import open_hidden_nursery, printable
+from ktrio._core import leaves, open_hidden_nursery, printable
 from ktrio._serve._asgi import Receive, Scope, Send
 from ktrio._serve._certificate import Certificate
 
@@ -82,10 +82,8 @@ class Server:
                 with trio.CancelScope(shield=True) as self._connections[tcp]:
                     await TCPServer(self._app, self._config, self._context, state, stream).run()
         except Exception as error:
-            while isinstance(error, ExceptionGroup):
-                error = error.exceptions[0]
             # Only its type: the message may quote what the client sent.
-            logger.info("serve: dropped a connection after %s", type(error).__name__)
+            logger.info("serve: dropped a connection after %s", type(leaves(error)[0]).__name__)
         finally:
             self._connections.pop(tcp, None)
             if self._context.terminated.is_set() and not self._connections:

@@ -8,7 +8,7 @@ from itertools import groupby
 
 import trio
 
-from ktrio._api import PodSource
+from ktrio._client import PodSource
 from ktrio._core import (
     Forbidden,
     ObjectKey,

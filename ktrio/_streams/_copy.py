@@ -15,7 +15,7 @@ from typing import Any
 
 import trio
 
-from ktrio._api import Collection
+from ktrio._client import Collection
 from ktrio._core import (
     DecodeError,
     ExecFailed,

@@ -4,7 +4,7 @@ import random
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ktrio._api import PodSource
+from ktrio._client import PodSource
 from ktrio._core import ApiError, Forbidden, ObjectKey, TransportError, api_error, key_of
 
 if TYPE_CHECKING:

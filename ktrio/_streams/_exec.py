@@ -11,7 +11,7 @@ from typing import Any
 
 import trio
 
-from ktrio._api import Collection, PodSource
+from ktrio._client import Collection, PodSource
 from ktrio._core import (
     ExecFailed,
     Forbidden,

@@ -12,7 +12,7 @@ from typing import Any
 
 import trio
 
-from ktrio._api import Collection, PodSource
+from ktrio._client import Collection, PodSource
 from ktrio._core import KtrioError, check_type, open_hidden_nursery, printable
 from ktrio._streams._channels import V4, Broken, Channels, open_channels
 from ktrio._streams._endpoints import check_endpoint, check_port, find_endpoint
@@ -148,7 +148,7 @@ async def forward_port(
         raise ValueError(f"host must be an IP address, such as '::1', not {host!r}") from None
     await check_endpoint(source, name, port)
     [listener] = await trio.open_tcp_listeners(local_port, host=host)
-    with source.owner.owning(trio.CancelScope()), listener.socket:
+    with source.tasks.owning(trio.CancelScope()), listener.socket:
         task_status.started(listener.socket.getsockname()[1])
         await trio.serve_listeners(partial(_forward, source, name, port), [listener])
     raise trio.ClosedResourceError("the forwarder's client is closed")

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 import msgspec
 import trio
 
-from ktrio._api import PodSource
+from ktrio._client import PodSource
 from ktrio._core import KtrioError, ObjectKey, ServerError, TransportError, check_count
 from ktrio._streams._channels import V4, V5, Broken, Channels, open_channels
 from ktrio._streams._outcome import not_started, outcome_of, unknown

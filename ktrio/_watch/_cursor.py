@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ktrio._api import Source
+from ktrio._client import Source
 from ktrio._model import view_identified
 from ktrio._watch._events import Event, Marker
 from ktrio._watch._position import Change, Position, uid_of

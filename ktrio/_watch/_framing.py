@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from ktrio._api import MALFORMED, Target, check_kind, is_table, row_reader, too_deep, type_fields
+from ktrio._client import MALFORMED, Target, check_kind, is_table, row_reader, too_deep, type_fields
 from ktrio._core import DecodeError, TooLarge, api_error
 from ktrio._model import Fields, read_identity
 from ktrio._watch._events import EventType

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, TypeVar, overload
 
-from ktrio._api import Collection, Source
+from ktrio._client import Collection, Source
 from ktrio._core import Notice, Retry, check_count, check_plain_function, check_seconds, check_type
 from ktrio._watch._events import Event, Marker
 from ktrio._watch._parts import Parts

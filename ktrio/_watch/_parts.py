@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import trio
 
-from ktrio._api import Source
+from ktrio._client import Source
 from ktrio._core import Sink
 from ktrio._watch._cursor import Cursor
 from ktrio._watch._events import Event, Marker, MarkerType, NamespaceMarker

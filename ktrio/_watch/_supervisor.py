@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import trio
 
-from ktrio._api import Paging, Reader, Source
+from ktrio._client import Paging, Reader, Source
 from ktrio._core import (
     DecodeError,
     Expired,

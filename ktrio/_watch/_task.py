@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import trio
 
-from ktrio._api import Source
+from ktrio._client import Source
 from ktrio._core import KtrioError, Notifier, Sink, UnknownResource, open_hidden_nursery
 from ktrio._watch import _notices as notices
 from ktrio._watch._backoff import Backoff

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import msgspec
 
-from ktrio._api import MALFORMED
+from ktrio._client import MALFORMED
 from ktrio._watch._position import Position
 
 _MAGIC = b"ktrio-resume"

@@ -8,7 +8,7 @@ from typing import Any, Generic, Self
 import trio
 from typing_extensions import TypeVar
 
-from ktrio._api import Source
+from ktrio._client import Source
 from ktrio._core import Producer, Sink
 from ktrio._watch._events import Event, WatchStatistics
 from ktrio._watch._parts import Parts
@@ -34,7 +34,7 @@ class Watch(Generic[T, E]):
         self._source = source
         self._parts = parts
         self._producer: Producer[Any, Any] = Producer(
-            source.owner,
+            source.tasks,
             partial(run, self),
             parts.accept,
             noun="watch",

@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from ktrio._model import Resource, WebhookAddress, crd_manifest, from_dict
+from ktrio._core import publish
+from ktrio._crd import WebhookAddress as WebhookAddress
+from ktrio._crd import crd_manifest
+from ktrio._model import Resource, from_dict
 
 if TYPE_CHECKING:
     from ktrio.models.apiextensions_v1 import CustomResourceDefinition
@@ -32,3 +35,6 @@ def crd_for(
 
     manifest = crd_manifest([cls, *other_versions], short_names, categories, conversion)
     return from_dict(CustomResourceDefinition, manifest)
+
+
+publish("ktrio", [WebhookAddress, crd_for])

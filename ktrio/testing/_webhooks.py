@@ -15,10 +15,11 @@ from typing import Any
 import attrs
 import trio
 
-from ktrio._api import Client, connect
+from ktrio._client import Client, connect
 from ktrio._config import Config, load_config
 from ktrio._core import ApiError, Invalid, NotFound, check_type, open_hidden_nursery
-from ktrio._model import WebhookAddress, client_config, resource_type
+from ktrio._crd import WebhookAddress, client_config
+from ktrio._model import resource_type
 from ktrio._serve import Receive, Request, Response, Scope, Send, answer, serve
 from ktrio.models import to_dict
 from ktrio.testing._errors import ClusterError, needs_extra

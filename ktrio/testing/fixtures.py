@@ -6,7 +6,7 @@ import pytest
 import pytest_trio  # type: ignore[import-untyped]
 import trio
 
-from ktrio._api import Client, connect
+from ktrio._client import Client, connect
 from ktrio.testing import Cluster, FaultProxy
 
 __all__ = [

@@ -7,13 +7,13 @@ from typing import Any
 import attrs
 import msgspec
 
-from ktrio._core import DecodeError, printable
+from ktrio._core import DecodeError, leaves, printable
 from ktrio._model import resource_type, view
 from ktrio._serve import Refusal, Response
 from ktrio.models import Object, Resource, builtin_model, to_dict
 from ktrio.models.authentication_v1 import UserInfo
 from ktrio.webhooks import _wire as wire
-from ktrio.webhooks._calls import call, holds_secret, leaves, report_failure
+from ktrio.webhooks._calls import call, holds_secret, report_failure
 from ktrio.webhooks._review import Denied, Review, describe
 
 logger = logging.getLogger("ktrio")

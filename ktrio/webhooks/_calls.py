@@ -4,12 +4,12 @@ import functools
 import inspect
 import logging
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, get_args
 
 import trio
 
-from ktrio._core import printable
+from ktrio._core import leaves, printable
 from ktrio.models import Model
 
 logger = logging.getLogger("ktrio")
@@ -32,15 +32,6 @@ async def call(function: Callable[[Any], object], argument: object, deadline: fl
     raise OutOfTime("it did not finish in time")
 
 
-def leaves(error: BaseException) -> Iterator[BaseException]:
-    """The error itself, or those in it if it comes from a nursery."""
-    if isinstance(error, BaseExceptionGroup):
-        for inner in error.exceptions:
-            yield from leaves(inner)
-    else:
-        yield error
-
-
 def report_failure(subject: str, error: Exception, *classes: type) -> str:
     """Log a failure over objects of `classes`. Returns what the API server may be told."""
     if isinstance(error, OutOfTime):
@@ -54,7 +45,7 @@ def report_failure(subject: str, error: Exception, *classes: type) -> str:
         lines = traceback.format_exception(error)
     # Not `exc_info`: a message may quote the object, so it is escaped and indented.
     detail = "".join(f"\n  {printable(line)}" for line in "".join(lines).rstrip().split("\n"))
-    kind = type(next(leaves(error))).__name__
+    kind = type(leaves(error)[0]).__name__
     logger.error("%s: it raised %s%s", printable(subject), kind, detail)
     return f"it raised {kind}; see the webhook's log"
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ktrio._core import check_callable, check_type, describe_type
-from ktrio._model import WebhookAddress, ca_annotations, client_config, resource_type
+from ktrio._crd import WebhookAddress, ca_annotations, client_config
+from ktrio._model import resource_type
 from ktrio.models import Resource, from_dict, to_dict
 from ktrio.models.admissionregistration_v1 import (
     MutatingWebhookConfiguration,

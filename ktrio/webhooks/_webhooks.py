@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 import trio
 
 from ktrio._core import check_callable, check_count, printable
-from ktrio._model import CONVERSION_PATH, WebhookAddress
+from ktrio._crd import CONVERSION_PATH, WebhookAddress
 from ktrio._serve import Receive, Refusal, Request, Response, Scope, Send, answer
 from ktrio.models import Resource
 from ktrio.models.admissionregistration_v1 import (

@@ -8,12 +8,12 @@ from itertools import pairwise
 import pytest
 
 import ktrio
-from ktrio._api._tables import TableRow
 from ktrio._cli._live._board import MARK_SECONDS, Board
 from ktrio._cli._live._cells import format_age, in_trouble, sort_key
 from ktrio._cli._live._screen import LiveApp
 from ktrio._cli._rows import Layout
 from ktrio._cli._targets import Target
+from ktrio._client._tables import TableRow
 from ktrio._model import resource_type
 from ktrio.models.core_v1 import Pod, Service
 

@@ -15,7 +15,7 @@ def test_the_committed_models_are_what_the_generator_writes(cluster, tmp_path):
     assert result.returncode == 0, result.stderr
     models = ROOT / "ktrio" / "models"
     committed = [*models.glob("*_v[0-9]*.py"), models / "_groups.py"]
-    committed += [ROOT / "ktrio" / "_model" / name for name in ("_metadata.py", "_facts.py")]
+    committed += [ROOT / "ktrio" / name for name in ("_model/_metadata.py", "_crd/_facts.py")]
     assert {path.name for path in tmp_path.iterdir()} == {path.name for path in committed}
     for path in committed:
         assert (tmp_path / path.name).read_text() == path.read_text(), path.name

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from ktrio._codegen import generate_from_crds
 from ktrio._codegen._names import singular
-from ktrio._model import class_schema
+from ktrio._crd import class_schema
 from ktrio.models import crd_for, from_dict, to_dict
 from ktrio.models.core_v1 import PodSpec, PodTemplateSpec
 from ktrio.models.meta_v1 import LabelSelector

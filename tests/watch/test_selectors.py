@@ -3,7 +3,7 @@
 import pytest
 
 import ktrio
-from ktrio._api import matches_filters, without_filters
+from ktrio._client import matches_filters, without_filters
 from ktrio.models.core_v1 import ConfigMap, Secret
 from ktrio.models.meta_v1 import LabelSelector
 from tests.real import configmap

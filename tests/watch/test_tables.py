@@ -3,7 +3,7 @@
 import pytest
 
 import ktrio
-from ktrio._api import as_table
+from ktrio._client import as_table
 from ktrio.models.core_v1 import ConfigMap, Event
 from tests.real import configmap, is_watch
 from tests.scripted import HANG, Script, added, brief, line, obj, page, reply, stream

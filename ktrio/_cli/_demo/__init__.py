@@ -2,12 +2,12 @@
 
 import argparse
 
-from ktrio._api import connect
 from ktrio._cli._arguments import Parser
 from ktrio._cli._demo._rollout import Rollout
 from ktrio._cli._demo._stage import Stage
 from ktrio._cli._demo._watching import Watching
 from ktrio._cli._stopping import open_stopper
+from ktrio._client import connect
 
 
 def add_arguments(parser: Parser) -> None:

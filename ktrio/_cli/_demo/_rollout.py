@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import trio
 
 from ktrio import notices
-from ktrio._api import Client
 from ktrio._cli._demo._stage import RETRY, Stage, until
+from ktrio._client import Client
 from ktrio._core import open_hidden_nursery, printable
 from ktrio._streams import logs
 from ktrio.models.apps_v1 import Deployment

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import trio
 
 from ktrio import notices
-from ktrio._api import Client
 from ktrio._cli._demo._stage import RETRY, Stage, until
+from ktrio._client import Client
 from ktrio._core import open_hidden_nursery
 from ktrio._watch import EventType, watch
 from ktrio.models.core_v1 import ConfigMap

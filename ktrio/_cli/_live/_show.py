@@ -10,13 +10,13 @@ from functools import partial
 
 import trio
 
-from ktrio._api import as_table
 from ktrio._cli._console import tell
 from ktrio._cli._live._board import Board
 from ktrio._cli._live._screen import LiveApp
 from ktrio._cli._rows import Layout
 from ktrio._cli._targets import Target
 from ktrio._cli._together import run_together
+from ktrio._client import as_table
 from ktrio._core import KtrioError, Retry
 from ktrio._watch import watch
 

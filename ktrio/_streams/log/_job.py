@@ -7,7 +7,7 @@ from typing import NamedTuple
 import attrs
 import trio
 
-from ktrio._api import PodSource
+from ktrio._client import PodSource
 from ktrio._core import Notifier, Retry, Sink
 from ktrio._streams.log._lines import LogLine
 from ktrio._streams.log._notices import LogGap, LogNotice, LogQueued, LogRetrying

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import trio
 
-from ktrio._api import Collection, PodSource
+from ktrio._client import Collection, PodSource
 from ktrio._core import (
     Notice,
     Notifier,
@@ -18,6 +18,7 @@ from ktrio._core import (
     check_plain_function,
     check_seconds,
     check_type,
+    first_error,
 )
 from ktrio._streams._containers import check_container
 from ktrio._streams.log._job import Job, Options, emit
@@ -42,7 +43,7 @@ class Logs:
         self._id = "/".join(filter(None, [source.namespace or "*", options.name]))
         self._notifier = Notifier("logs", None, on_notice)
         self._producer = Producer[LogLine | LogNotice, LogLine](
-            source.owner,
+            source.tasks,
             self._produce,
             self._accept,
             noun="log",
@@ -54,13 +55,8 @@ class Logs:
         return f"<Logs {self._id}>"
 
     async def _produce(self, sink: Sink[LogLine | LogNotice]) -> None:
-        try:
+        with first_error():  # a refusal hits every container at once
             await read_logs(Job(self._source, self._options, self._notifier, sink))
-        except ExceptionGroup as group:
-            error: Exception = group
-            while isinstance(error, ExceptionGroup):  # a refusal hits every container at once
-                error = error.exceptions[0]
-            raise error from error.__cause__
 
     def _accept(self, item: LogLine | LogNotice) -> LogLine | None:
         if isinstance(item, LogLine):

@@ -9,7 +9,7 @@ from typing import Any
 
 import trio
 
-from ktrio._api import connect
+from ktrio._client import connect
 from ktrio.testing._node._control import Control
 from ktrio.testing._node._http import Server
 from ktrio.testing._node._kubelet import Kubelet

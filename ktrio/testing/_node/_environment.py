@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ktrio._api import Client
+from ktrio._client import Client
 from ktrio._core import ApiError
 from ktrio.testing._node._requests import request
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import trio
 
-from ktrio._api import Client
+from ktrio._client import Client
 from ktrio._core import AlreadyExists, KtrioError, Retry
 from ktrio._model import to_dict
 from ktrio._watch import EventType, watch

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import trio
 
-from ktrio._api import Client
+from ktrio._client import Client
 from ktrio._core import KtrioError
 from ktrio.testing._node._container import LOCAL_PROCESS, Container, Surroundings, Timing
 from ktrio.testing._node._environment import Json, resolve_env

@@ -6,7 +6,7 @@ from typing import Any
 
 import trio
 
-from ktrio._api import Client
+from ktrio._client import Client
 from ktrio._core import KtrioError, is_transient
 
 MERGE = "application/merge-patch+json"

@@ -1,0 +1,122 @@
+"""`CacheView`: what a controller may ask of an informer, beyond its public reads."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any, Generic, Self, TypeVar
+
+import attrs
+import trio
+
+from ktrio._cache._informer import Informer
+from ktrio._cache._subscription import UNBOUNDED, Subscription
+from ktrio._cache._versions import at_least
+from ktrio._client import (
+    Collection,
+    Source,
+    matches_filters,
+    namespaces_of,
+    scope_of,
+    without_filters,
+)
+from ktrio._core import ObjectKey
+from ktrio._model import ResourceType
+from ktrio._watch import Event
+from ktrio.models import Resource
+from ktrio.models.meta_v1 import ObjectMeta
+
+T = TypeVar("T", bound=Resource)
+
+#: Takes the key and uid of an object, which cost nothing to give, and its event.
+Handler = Callable[[ObjectKey, str, Event[T]], None]
+
+#: How many waiting events are handled before other tasks get a turn.
+_MAX_STREAK = 32
+
+
+@attrs.frozen(eq=False)
+class CacheView(Generic[T]):
+    informer: Informer[T]
+    type: ResourceType
+    _server: str
+
+    @classmethod
+    async def of(cls, informer: Informer[T]) -> Self:
+        collection = informer.collection
+        return cls(informer, await collection.resolve(), Source(collection).server)
+
+    @property
+    def resource(self) -> str:
+        """`pods`, `deployments.apps`."""
+        return ".".join(filter(None, [self.type.plural, self.type.group]))
+
+    @asynccontextmanager
+    async def follower(self, handle: Handler[T]) -> AsyncIterator[Callable[[], Awaitable[None]]]:
+        """Subscribes at once, and gives the task that passes every event to `handle`."""
+        # Merging would hide a child that came and went. No bound is needed: the task waits for
+        # nothing, so it takes events as fast as an informer reads them.
+        async with self.informer.subscribe(max_buffer_size=UNBOUNDED) as subscription:
+            yield partial(_follow, subscription, handle)
+
+    def read(self, key: ObjectKey) -> tuple[T, str, str] | None:
+        """A copy of the object, its uid and its version. None of it has been decoded."""
+        self.informer._feed.check_open()
+        entry = self.informer._store.get(key)
+        return None if entry is None else (entry.copy(), entry.uid, entry.version)
+
+    def could_hold(self, server: str, type: ResourceType, namespace: str | None) -> bool:
+        """Whether it caches that resource, in any version, there. `None` is anywhere."""
+        if (server, type.group, type.plural) != (self._server, self.type.group, self.type.plural):
+            return False
+        ours = namespaces_of(self.informer.collection)
+        return namespace is None or not ours or namespace in ours
+
+    def covers(self, collection: Collection[Any], type: ResourceType) -> bool:
+        """Whether it holds every object of `collection`, and can tell which those are."""
+        ours, theirs = scope_of(self.informer.collection), scope_of(collection)
+        if self.informer._feed.closed or not self.could_hold(Source(collection).server, type, None):
+            return False
+        here, there = set(namespaces_of(self.informer.collection)), set(namespaces_of(collection))
+        everywhere = not (type.namespaced and here) or (bool(there) and there <= here)
+        return everywhere and ours.labels <= theirs.labels and ours.fields == theirs.fields
+
+    def widened(self) -> Collection[T] | None:
+        """The collection without those filters that an object can leave, if it has any."""
+        wider = without_filters(self.informer.collection)
+        return None if scope_of(wider) == scope_of(self.informer.collection) else wider
+
+    def has_reached(self, key: ObjectKey, version: str) -> bool:
+        """Whether what it shows of `key`, even its absence, is no older than `version`."""
+        entry = self.informer._store.get(key)
+        if entry is not None and at_least(entry.version, version):
+            return True
+        return at_least(self.informer._version_in(key.namespace), version)
+
+    def metadata(self, key: ObjectKey) -> ObjectMeta | None:
+        entry = self.informer._store.get(key)
+        return None if entry is None else entry.copy().metadata
+
+    def uids(self, key: ObjectKey) -> dict[ObjectKey, str]:
+        """Of the object at `key`; without a name, of all in its namespace or anywhere."""
+        store = self.informer._store
+        if key.name:
+            return {key: entry.uid} if (entry := store.get(key)) else {}
+        entries = store.in_namespace(key.namespace) if key.namespace else store
+        return {entry.key: entry.uid for entry in entries}
+
+    def owned_by(self, uid: str, collection: Collection[Any]) -> list[T]:
+        """The objects of `collection`, which it `covers`, that name `uid` as an owner."""
+        owned = [entry.copy() for entry in self.informer._store.owned_by(uid)]
+        if self.type.namespaced and (namespaces := namespaces_of(collection)):
+            owned = [obj for obj in owned if obj.metadata.namespace in namespaces]
+        if scope_of(collection).labels == scope_of(self.informer.collection).labels:
+            return owned
+        return [obj for obj in owned if matches_filters(collection, obj) is not False]
+
+
+async def _follow(subscription: Subscription[T], handle: Handler[T]) -> None:
+    while True:
+        await trio.lowlevel.checkpoint()
+        for _ in range(_MAX_STREAK):
+            change = await subscription._receive()
+            handle(change.entry.key, change.entry.uid, change.event())

@@ -1,0 +1,61 @@
+"""`Client`, `Collection` and discovery."""
+
+from ktrio._client._bodies import Propagation
+from ktrio._client._client import Client, connect
+from ktrio._client._collection import Collection
+from ktrio._client._names import ApiResource
+from ktrio._client._observed import Write, write_observer
+from ktrio._client._pages import (
+    MALFORMED,
+    ObjectList,
+    Page,
+    Paging,
+    check_kind,
+    row_reader,
+    too_deep,
+    type_fields,
+)
+from ktrio._client._pod_source import PodSource
+from ktrio._client._scope import Target, check_segment
+from ktrio._client._source import Reader, Source
+from ktrio._client._tables import TableColumn, TableRow, is_table
+from ktrio._client._variants import (
+    as_table,
+    matches_filters,
+    namespaces_of,
+    scope_of,
+    split_by_namespace,
+    without_filters,
+)
+
+__all__ = [
+    "MALFORMED",
+    "ApiResource",
+    "Client",
+    "Collection",
+    "ObjectList",
+    "Page",
+    "Paging",
+    "PodSource",
+    "Propagation",
+    "Reader",
+    "Source",
+    "TableColumn",
+    "TableRow",
+    "Target",
+    "Write",
+    "as_table",
+    "check_kind",
+    "check_segment",
+    "connect",
+    "is_table",
+    "matches_filters",
+    "namespaces_of",
+    "row_reader",
+    "scope_of",
+    "split_by_namespace",
+    "too_deep",
+    "type_fields",
+    "without_filters",
+    "write_observer",
+]

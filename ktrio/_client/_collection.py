@@ -1,0 +1,400 @@
+"""`Collection`: the signatures of its writes and deletes. Other modules do the work."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
+
+import attrs
+
+from ktrio._client._bodies import Propagation, Reference
+from ktrio._client._deletes import Deleter
+from ktrio._client._patches import patch_object
+from ktrio._client._selection import Selection
+from ktrio._client._takeover import apply_over_kubectl
+from ktrio._client._writes import Writer
+from ktrio.models import Resource
+from ktrio.models.meta_v1 import PartialObjectMetadata
+
+if TYPE_CHECKING:
+    from ktrio.models.authentication_v1 import TokenRequest
+    from ktrio.models.autoscaling_v1 import Scale
+    from ktrio.models.policy_v1 import Eviction
+
+T = TypeVar("T", bound=Resource)
+
+
+@attrs.frozen(repr=False)
+class Collection(Selection[T]):
+    """The objects of one kind, narrowed by a namespace and filters. `Client.resource` makes one.
+
+    A collection is immutable: narrowing it returns a new one, and does no I/O. Filters act on
+    `list`, `pages`, watches and `delete_all`. A call that names one object uses only the namespace.
+    """
+
+    def metadata_only(self) -> "Collection[PartialObjectMetadata]":
+        """The same objects, of which the server sends only the metadata.
+
+        Such a collection refuses `replace`, `apply` and `update`, which would erase the rest.
+        """
+        return cast("Collection[PartialObjectMetadata]", self._narrow(metadata_only=True))
+
+    @overload
+    async def create(
+        self,
+        obj: "TokenRequest | Mapping[str, Any]",
+        *,
+        subresource: Literal["token"],
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> "TokenRequest": ...
+    @overload
+    async def create(
+        self,
+        obj: "Eviction | Mapping[str, Any]",
+        *,
+        subresource: Literal["eviction"],
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> Resource: ...
+    @overload
+    async def create(
+        self,
+        obj: T | Mapping[str, Any],
+        *,
+        subresource: str | None = None,
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> T: ...
+    async def create(
+        self,
+        obj: Resource | Mapping[str, Any],
+        *,
+        subresource: str | None = None,
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> Any:
+        """Create `obj`, a model or a dict, and return it as stored. Raises `AlreadyExists`.
+
+        With `subresource`, such as "eviction" or "token", `obj` is posted to that subresource of
+        the existing object that it names. `dry_run` has the server check the write and answer
+        without storing it. `field_manager` is recorded as the owner of the fields written, in place
+        of the client's.
+        """
+        writer = Writer(self._query, subresource, dry_run, field_manager)
+        return await writer.create(obj)
+
+    @overload
+    async def replace(
+        self,
+        obj: "Scale | Mapping[str, Any]",
+        *,
+        subresource: Literal["scale"],
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> "Scale": ...
+    @overload
+    async def replace(
+        self,
+        obj: T | Mapping[str, Any],
+        *,
+        subresource: str | None = None,
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> T: ...
+    async def replace(
+        self,
+        obj: Resource | Mapping[str, Any],
+        *,
+        subresource: str | None = None,
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> Any:
+        """Store `obj`, a model or a dict, in place of the whole object, and return the result.
+
+        Raises `Conflict` if `obj` has a resourceVersion and the object has changed since then.
+
+        `subresource`, such as "status" or "scale", writes only that part. `dry_run` has the server
+        check the write and answer without storing it. `field_manager` is recorded as the owner of
+        the fields written, in place of the client's.
+        """
+        writer = Writer(self._query, subresource, dry_run, field_manager)
+        return await writer.replace(obj)
+
+    @overload
+    async def apply(
+        self,
+        obj: "Scale | Mapping[str, Any]",
+        *,
+        force: bool = False,
+        subresource: Literal["scale"],
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> "Scale": ...
+    @overload
+    async def apply(
+        self,
+        obj: T | Mapping[str, Any],
+        *,
+        force: bool = False,
+        take_over: bool = False,
+        subresource: str | None = None,
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> T: ...
+    async def apply(
+        self,
+        obj: Resource | Mapping[str, Any],
+        *,
+        force: bool = False,
+        take_over: bool = False,
+        subresource: str | None = None,
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> Any:
+        """Create or update `obj`, a model or a dict, by server-side apply. Returns it as stored.
+
+        The field manager then owns exactly the fields that `obj` sets. A field that it applied
+        earlier and now leaves out is removed, unless another manager owns it too. Changing another
+        manager's field raises `Conflict`, which names both, unless `force` takes the field over.
+
+        `take_over` is for an object that a plain `kubectl apply` made: all that kubectl applied
+        becomes this manager's, so whatever of it `obj` leaves out is removed. `obj` must then be
+        the whole manifest.
+
+        `subresource`, such as "status" or "scale", writes only that part. `dry_run` has the server
+        check the write and answer without storing it. `field_manager` is recorded as the owner of
+        the fields written, in place of the client's.
+        """
+        writer = Writer(self._query, subresource, dry_run, field_manager)
+        if take_over:
+            return await apply_over_kubectl(writer, obj, force)
+        return await writer.apply(obj, force=force)
+
+    @overload
+    async def patch_merge(
+        self,
+        name: str | T | Mapping[str, Any],
+        patch: Mapping[str, Any],
+        *,
+        subresource: Literal["scale"],
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> "Scale": ...
+    @overload
+    async def patch_merge(
+        self,
+        name: str | T | Mapping[str, Any],
+        patch: Mapping[str, Any],
+        *,
+        subresource: str | None = None,
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> T: ...
+    async def patch_merge(
+        self,
+        name: str | T | Mapping[str, Any],
+        patch: Mapping[str, Any],
+        *,
+        subresource: str | None = None,
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> Any:
+        """Change the object called `name` by a JSON merge patch, and return it as stored.
+
+        Maps in `patch` are merged into the object, lists replace the object's, and `None` removes a
+        key.
+
+        `name` may also be the object itself, a model or a dict. Its namespace is then used, and if
+        a newer object has taken its name, `Conflict` is raised.
+
+        `subresource`, such as "status" or "scale", writes only that part. `dry_run` has the server
+        check the write and answer without storing it. `field_manager` is recorded as the owner of
+        the fields written, in place of the client's.
+        """
+        writer = Writer(self._query, subresource, dry_run, field_manager)
+        return await patch_object(writer, "merge", Reference.to(name), patch)
+
+    @overload
+    async def patch_json(
+        self,
+        name: str | T | Mapping[str, Any],
+        operations: Sequence[Mapping[str, Any]],
+        *,
+        subresource: Literal["scale"],
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> "Scale": ...
+    @overload
+    async def patch_json(
+        self,
+        name: str | T | Mapping[str, Any],
+        operations: Sequence[Mapping[str, Any]],
+        *,
+        subresource: str | None = None,
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> T: ...
+    async def patch_json(
+        self,
+        name: str | T | Mapping[str, Any],
+        operations: Sequence[Mapping[str, Any]],
+        *,
+        subresource: str | None = None,
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> Any:
+        """Change the object called `name` by a JSON patch, and return it as stored.
+
+        `operations` is a list of dicts such as `{"op": "remove", "path": "/data/old"}`. If a `test`
+        operation fails, nothing is changed and `Invalid` is raised.
+
+        `name` may also be the object itself, a model or a dict. Its namespace is then used, and if
+        a newer object has taken its name, `Conflict` is raised.
+
+        `subresource`, such as "status" or "scale", writes only that part. `dry_run` has the server
+        check the write and answer without storing it. `field_manager` is recorded as the owner of
+        the fields written, in place of the client's.
+        """
+        writer = Writer(self._query, subresource, dry_run, field_manager)
+        return await patch_object(writer, "json", Reference.to(name), operations)
+
+    @overload
+    async def patch_strategic(
+        self,
+        name: str | T | Mapping[str, Any],
+        patch: Mapping[str, Any],
+        *,
+        subresource: Literal["scale"],
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> "Scale": ...
+    @overload
+    async def patch_strategic(
+        self,
+        name: str | T | Mapping[str, Any],
+        patch: Mapping[str, Any],
+        *,
+        subresource: str | None = None,
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> T: ...
+    async def patch_strategic(
+        self,
+        name: str | T | Mapping[str, Any],
+        patch: Mapping[str, Any],
+        *,
+        subresource: str | None = None,
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> Any:
+        """Change the object called `name` by a strategic merge patch, and return it as stored.
+
+        `patch` is as for `patch_merge`, but lists such as a Pod's containers are merged by their
+        keys. Only built-in kinds take it.
+
+        `name` may also be the object itself, a model or a dict. Its namespace is then used, and if
+        a newer object has taken its name, `Conflict` is raised.
+
+        `subresource`, such as "status" or "scale", writes only that part. `dry_run` has the server
+        check the write and answer without storing it. `field_manager` is recorded as the owner of
+        the fields written, in place of the client's.
+        """
+        writer = Writer(self._query, subresource, dry_run, field_manager)
+        return await patch_object(writer, "strategic-merge", Reference.to(name), patch)
+
+    @overload
+    async def update(
+        self,
+        name: str | T | Mapping[str, Any],
+        change: "Callable[[Scale], Scale | Awaitable[Scale | None] | None]",
+        *,
+        subresource: Literal["scale"],
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> "Scale": ...
+    @overload
+    async def update(
+        self,
+        name: str | T | Mapping[str, Any],
+        change: Callable[[T], T | Awaitable[T | None] | None],
+        *,
+        subresource: str | None = None,
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> T: ...
+    async def update(
+        self,
+        name: str | T | Mapping[str, Any],
+        change: Callable[[Any], Any],
+        *,
+        subresource: str | None = None,
+        dry_run: bool = False,
+        field_manager: str | None = None,
+    ) -> Any:
+        """Read the object called `name`, pass it to `change`, and store and return the result.
+
+        `change` may be sync or async. It alters its argument, or returns the object to store. If
+        someone else writes in between, all three steps are repeated, so `change` may run many
+        times. After 20 attempts the `Conflict` is raised.
+
+        `name` may also be the object itself, a model or a dict. Its namespace is then used, and if
+        a newer object has taken its name, `Conflict` is raised.
+
+        `subresource`, such as "status" or "scale", writes only that part. `dry_run` has the server
+        check the write and answer without storing it. `field_manager` is recorded as the owner of
+        the fields written, in place of the client's.
+        """
+        writer = Writer(self._query, subresource, dry_run, field_manager)
+        return await writer.update(Reference.to(name), change)
+
+    async def delete(
+        self,
+        name_or_obj: str | T | Mapping[str, Any],
+        *,
+        propagation: Propagation = "Background",
+        grace_period: int | None = None,
+        uid: str | None = None,
+        resource_version: str | None = None,
+        missing_ok: bool = False,
+        dry_run: bool = False,
+    ) -> T | None:
+        """Delete one object. Returns it if the server sends it back, as when finalizers hold it.
+
+        `name_or_obj` is a name, a model or a dict. Given an object with a uid, only that very
+        object is deleted, never a newer one of the same name. `uid` and `resource_version` are
+        preconditions: if the stored object has another, `Conflict` is raised. With `missing_ok`, an
+        object that is already gone gives `None` in place of an error. A collection with filters
+        refuses a mere name, since the filters would not be checked.
+
+        `propagation` says what becomes of the objects that it owns: "Background" deletes them
+        afterwards, "Foreground" deletes them first, and "Orphan" keeps them. `grace_period` is the
+        seconds that a Pod gets to stop, in place of its own setting. `dry_run` has the server check
+        the request and delete nothing.
+        """
+        ref = Reference.to(name_or_obj)
+        if self._query.scope.selectors and ref.uid is None:
+            raise ValueError(
+                "delete by name would ignore the collection's filters; give it an object "
+                "that was read, or use delete_all or a collection without filters"
+            )
+        deleter = Deleter(self._query, propagation, grace_period, dry_run)
+        deleted: T | None = await deleter.delete(
+            ref, uid=uid, resource_version=resource_version, missing_ok=missing_ok
+        )
+        return deleted
+
+    async def delete_all(
+        self,
+        *,
+        everything: bool = False,
+        propagation: Propagation = "Background",
+        grace_period: int | None = None,
+        dry_run: bool = False,
+    ) -> list[T]:
+        """Delete the objects that match the filters, and return them.
+
+        A collection with no filter is refused, unless `everything` confirms that you mean it.
+        `propagation`, `grace_period` and `dry_run` are as for `delete`.
+        """
+        if not self._query.scope.selectors and not everything:
+            raise ValueError(f"delete_all on {self!r} has no filter; pass everything=True")
+        return await Deleter(self._query, propagation, grace_period, dry_run).delete_all()

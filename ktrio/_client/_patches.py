@@ -1,0 +1,72 @@
+"""What `Collection`'s patches send. Given an object, they never change a newer one of its name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from ktrio._client._bodies import Reference
+from ktrio._client._scope import Target
+from ktrio._client._writes import LostRace, PatchStyle, Writer, until_uncontested
+from ktrio._core import ApiError, Conflict, Forbidden, Invalid
+from ktrio._model import to_json
+from ktrio.models import Resource
+
+
+async def patch_object(writer: Writer, style: PatchStyle, ref: Reference, patch: object) -> Any:
+    if not isinstance(patch, list | tuple if style == "json" else Mapping | Resource):
+        needed = "a list of operations" if style == "json" else "a dict"
+        raise ValueError(f"a {style} patch is {needed}, not {type(patch).__name__}")
+    body = to_json(patch)
+
+    async def send(target: Target) -> Any:
+        ref.check_type(target, writer.subresource)
+        if ref.uid is None:
+            return await writer.send_patch(style, ref, body, target)
+        return await _patch_by_uid(writer, style, ref, msgspec.json.decode(body), target)
+
+    try:
+        return await writer.query.on_target(send)
+    except ApiError as error:
+        if style != "strategic-merge" or error.code != 415:
+            raise
+        raise ApiError(
+            f"patch {writer.query.label} {ref.name!r}: a custom resource takes no strategic patch; "
+            "use patch_merge or apply",
+            error.status,
+        ) from None
+
+
+async def _patch_by_uid(
+    writer: Writer, style: PatchStyle, ref: Reference, patch: Any, target: Target
+) -> Any:
+    assert ref.body is not None
+    metadata: dict[str, Any] = {}
+    if style == "json":
+        patch = [{"op": "test", "path": "/metadata/uid", "value": ref.uid}, *patch]
+    elif isinstance(given := patch.get("metadata", {}), dict):
+        patch["metadata"] = metadata = {"uid": ref.uid, **given}
+    else:
+        raise ValueError("the patch's metadata must be a mapping")
+    # A custom resource's status ignores the uid in a patch. It heeds the version, and a
+    # namesake never has the same one.
+    pinned = style != "json" and bool(writer.subresource) and "resourceVersion" not in metadata
+    if pinned:
+        metadata["resourceVersion"] = ref.body.metadata.get("resourceVersion") or "1"
+
+    async def attempt() -> Any:
+        try:
+            return await writer.send_patch(style, ref, to_json(patch), target)
+        except (Conflict, Invalid) as error:
+            refusal = error
+        try:
+            current = await writer.read(ref, target)
+        except Forbidden:
+            raise refusal from None
+        ref.refuse_namesake("patch", target, current)
+        if not (pinned and isinstance(refusal, Conflict)):
+            raise refusal
+        metadata["resourceVersion"] = current.metadata.resource_version
+        raise LostRace(refusal)
+
+    return await until_uncontested(attempt)

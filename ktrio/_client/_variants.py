@@ -1,0 +1,65 @@
+"""What the layers above may ask of a collection, beyond its public methods. No I/O."""
+
+from typing import Any, TypeVar
+
+from ktrio._client._collection import Collection
+from ktrio._client._scope import Scope
+from ktrio._client._tables import TableRow
+from ktrio._core import labels_match, parse_field_selector
+from ktrio._model import Resource, to_dict
+
+T = TypeVar("T", bound=Resource)
+
+_FIXED_FIELDS = ("metadata.name", "metadata.namespace")
+
+
+def as_table(collection: Collection[Any], *, whole_objects: bool = False) -> Collection[TableRow]:
+    """The same objects as the rows that kubectl prints, for lists and watches only."""
+    return collection._narrow(table="Object" if whole_objects else "Metadata", metadata_only=False)
+
+
+def scope_of(collection: Collection[Any]) -> Scope:
+    return collection._query.scope
+
+
+def namespaces_of(collection: Collection[Any]) -> tuple[str, ...]:
+    """Empty for all of them and for a model that has none."""
+    return collection._query.namespaces
+
+
+def split_by_namespace(collection: Collection[T]) -> list[Collection[T]]:
+    """One collection for each namespace of `in_namespaces`; any other stays whole."""
+    names = namespaces_of(collection)
+    return [collection.in_namespace(name) for name in names] if len(names) > 1 else [collection]
+
+
+def without_filters(collection: Collection[T]) -> Collection[T]:
+    """Only the filters that an object can never leave stay: its name and its namespace."""
+    terms = scope_of(collection).fields
+    fixed = frozenset(t for t in terms if parse_field_selector(t)[0][0] in _FIXED_FIELDS)
+    return collection._narrow(labels=frozenset(), fields=fixed)
+
+
+def matches_filters(collection: Collection[Any], obj: Resource) -> bool | None:
+    """`None` if only the server can tell, since `obj` lacks a field that is selected by."""
+    scope, metadata = scope_of(collection), obj.metadata
+    if not labels_match(scope.labels, metadata.labels):
+        return False
+    verdict: bool | None = True
+    for field, wanted, negate in parse_field_selector(",".join(scope.fields)):
+        if (value := _field_text(obj, field)) is None:
+            verdict = None
+        elif (value == wanted) == negate:
+            return False
+    return verdict
+
+
+def _field_text(obj: Resource, field: str) -> str | None:
+    if field in _FIXED_FIELDS:
+        return getattr(obj.metadata, field.removeprefix("metadata.")) or ""
+    value: Any = to_dict(obj)
+    for key in field.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    if isinstance(value, int):
+        return str(value).lower()  # also true and false
+    return value if isinstance(value, str) else None

@@ -1,0 +1,164 @@
+"""What `Collection`'s create, replace, apply and update send, and what all writes share."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from typing import Any, Literal, TypeVar
+
+import attrs
+import trio
+
+from ktrio._client._bodies import Body, Reference, as_yaml
+from ktrio._client._observed import report_for
+from ktrio._client._query import Query
+from ktrio._client._scope import Target
+from ktrio._core import ON_CONFLICT, Conflict, check_callable
+from ktrio._transport import Call
+from ktrio.models import Resource
+
+R = TypeVar("R")
+PatchStyle = Literal["merge", "json", "strategic-merge"]
+
+
+class LostRace(Exception):
+    """Someone else wrote between our read and our write."""
+
+    def __init__(self, conflict: Conflict) -> None:
+        self.conflict = conflict
+
+
+async def until_uncontested(attempt: Callable[[], Awaitable[R]]) -> R:
+    failures = 0
+    while True:
+        try:
+            return await attempt()
+        except LostRace as race:
+            failures += 1
+            if failures == ON_CONFLICT.max_attempts:
+                raise race.conflict from None
+        await trio.sleep(ON_CONFLICT.delay(failures))
+
+
+@attrs.frozen
+class Writer:
+    """Writes to one collection, with the options that every write takes."""
+
+    query: Query
+    subresource: str | None
+    dry_run: bool
+    field_manager: str | None
+
+    async def create(self, obj: Resource | Mapping[str, Any]) -> Any:
+        # A copy of an existing object has a version, and the server answers that with a 500.
+        send = partial(self._send_body, "create", "POST", Body(obj), without="resourceVersion")
+        return await self.query.on_target(send)
+
+    async def replace(self, obj: Resource | Mapping[str, Any]) -> Any:
+        self.refuse_metadata_only("replace")
+        return await self.query.on_target(partial(self._send_body, "replace", "PUT", Body(obj)))
+
+    async def apply(self, obj: Resource | Mapping[str, Any], *, force: bool) -> Any:
+        self.refuse_metadata_only("apply")
+        return await self.query.on_target(partial(self.send_apply, Body(obj), force))
+
+    async def update(self, ref: Reference, change: Callable[[Any], Any]) -> Any:
+        self.refuse_metadata_only("update")
+        check_callable("change", change)
+
+        async def read(target: Target) -> tuple[Target, Any]:
+            ref.check_type(target, self.subresource)
+            return target, await self.read(ref, target, self.subresource)
+
+        async def attempt() -> Any:
+            target, current = await self.query.on_target(read)
+            ref.refuse_namesake("update", target, current)
+            version = current.metadata.resource_version
+            result = change(current)
+            if inspect.isawaitable(result):
+                result = await result
+            body = Body(current if result is None else result)
+            if body.name != ref.name:
+                raise ValueError(
+                    f"update {ref.name!r}: the change gave an object named {body.name!r}"
+                )
+            body.namespace = body.namespace or ref.namespace
+            # A newly built object has no version, and would overwrite without any check.
+            body.metadata["resourceVersion"] = version
+            try:
+                return await self._send_body("replace", "PUT", body, target)
+            except Conflict as conflict:
+                raise LostRace(conflict) from None
+
+        return await until_uncontested(attempt)
+
+    async def read(self, ref: Reference, target: Target, subresource: str | None = None) -> Any:
+        call = target.on_one(
+            "get", "GET", ref.name, namespace=ref.namespace, subresource=subresource
+        )
+        return await self.query.request_object(target, call)
+
+    async def send_apply(self, body: Body, force: bool, target: Target) -> Any:
+        call = target.on_one(
+            "apply",
+            "PATCH",
+            body.name,
+            namespace=body.namespace,
+            subresource=self.subresource,
+            params={**self._params(), "force": "true"} if force else self._params(),
+            body=as_yaml(body.encode(target, self.subresource, without="managedFields")),
+            content_type="application/apply-patch+yaml",
+        )
+        return await self._send(target, call)
+
+    async def send_patch(
+        self, style: PatchStyle, ref: Reference, patch: bytes, target: Target
+    ) -> Any:
+        call = target.on_one(
+            "patch",
+            "PATCH",
+            ref.name,
+            namespace=ref.namespace,
+            subresource=self.subresource,
+            params=self._params(),
+            body=patch,
+            content_type=f"application/{style}-patch+json",
+        )
+        return await self._send(target, call)
+
+    async def _send_body(
+        self, verb: str, method: str, body: Body, target: Target, *, without: str = ""
+    ) -> Any:
+        call = target.on_one(
+            verb,
+            method,
+            body.name,
+            namespace=body.namespace,
+            subresource=self.subresource,
+            params=self._params(),
+            body=body.encode(target, self.subresource, without=without),
+        )
+        return await self._send(target, call)
+
+    async def _send(self, target: Target, call: Call) -> Any:
+        report = report_for(self.query.backend.session.server, target, call)
+        if report is None or self.dry_run:
+            return await self.query.request_object(target, call)
+        with report:
+            reply = await self.query.request_object(target, call)
+        report.written(reply)
+        return reply
+
+    @property
+    def manager(self) -> str:
+        return self.field_manager or self.query.backend.field_manager
+
+    def _params(self) -> dict[str, str]:
+        params = {"fieldManager": self.manager}
+        return {**params, "dryRun": "All"} if self.dry_run else params
+
+    def refuse_metadata_only(self, verb: str) -> None:
+        if self.query.scope.metadata_only:
+            raise ValueError(
+                f"{verb} on a metadata_only() collection would erase the rest of the object; "
+                "use patch_merge or patch_json"
+            )

@@ -1,0 +1,59 @@
+"""Add and remove one finalizer, leaving those of other controllers as they are."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import trio
+
+from ktrio._client import Collection
+from ktrio._core import ON_CONFLICT, Conflict, NotFound, UnknownResource
+from ktrio.models import Resource
+
+T = TypeVar("T", bound=Resource)
+
+
+async def add_finalizer(collection: Collection[T], obj: T, finalizer: str) -> T:
+    """Hold up the deletion of `obj`. Returns it as stored; sends nothing if it has the finalizer.
+
+    Raises `NotFound` if the object is gone, and `Invalid` if its deletion has begun: either way
+    nothing would clean up, so do not go on.
+    """
+    return await _edit(
+        collection, obj, lambda names: names if finalizer in names else [*names, finalizer]
+    )
+
+
+async def remove_finalizer(collection: Collection[T], obj: T, finalizer: str) -> None:
+    """Let the deletion of `obj` go ahead. It is no error if the finalizer or the object is gone."""
+    try:
+        await _edit(collection, obj, lambda names: [name for name in names if name != finalizer])
+    except UnknownResource:
+        raise
+    except NotFound:
+        pass
+
+
+async def _edit(collection: Collection[T], obj: T, change: Callable[[list[str]], list[str]]) -> T:
+    await trio.lowlevel.checkpoint()
+    name, uid = obj.metadata.name, obj.metadata.uid
+    if not (uid and obj.metadata.resource_version):
+        raise ValueError(f"{name!r} has no uid or version: use an object read from the server")
+    if obj.metadata.namespace:
+        collection = collection.in_namespace(obj.metadata.namespace)
+    failures = 0
+    while (wanted := change(obj.metadata.finalizers)) != obj.metadata.finalizers:
+        # A merge patch replaces the whole list, so it must rest on the version that we read.
+        metadata = {"finalizers": wanted, "resourceVersion": obj.metadata.resource_version}
+        try:
+            return await collection.patch_merge(name, {"metadata": metadata})
+        except Conflict:
+            failures += 1
+            if failures == ON_CONFLICT.max_attempts:
+                raise
+        await trio.sleep(ON_CONFLICT.delay(failures))
+        obj = await collection.get(name)
+        if obj.metadata.uid != uid:
+            message = f"change the finalizers of {name!r}: it was deleted and created again"
+            status = {"code": 404, "reason": "NotFound", "details": {"name": name}}
+            raise NotFound(message, status)
+    return obj

@@ -1,0 +1,212 @@
+"""Opens a controller's caches, and feeds their events to its runner."""
+
+import logging
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import attrs
+import trio
+
+from ktrio._cache import CacheView, Informer, open_informer
+from ktrio._client import Collection
+from ktrio._controller import _notices as notices
+from ktrio._controller._cleanup import Cleanup, check_cleanup, deletion_state
+from ktrio._controller._queue import ControllerQueue
+from ktrio._controller._runner import Runner, Setup
+from ktrio._controller._triggers import Mapper, mapped_keys, owners, triggered_key
+from ktrio._core import (
+    Notice,
+    Notifier,
+    ObjectKey,
+    Retry,
+    check_plain_function,
+    check_type,
+    first_error,
+    open_hidden_nursery,
+    printable,
+)
+from ktrio._model import ResourceType
+from ktrio._watch import Event, EventType
+from ktrio.models import Resource
+
+T = TypeVar("T", bound=Resource)
+#: Given the key of an object and its event, the objects to wake.
+Trigger = Callable[[ObjectKey, Event[Any]], Iterable[ObjectKey]]
+
+
+@attrs.frozen(kw_only=True)
+class Wiring(Generic[T]):
+    """The options that say what wakes an object. They are checked when it is made."""
+
+    collection: Collection[T] | Informer[T]
+    owns: Sequence[Collection[Any] | Informer[Any]] = ()
+    watches: Sequence[tuple[Collection[Any] | Informer[Any], Mapper]] = ()
+    triggers: AsyncIterable[object] | None = None
+    changed: Callable[[T, T], bool] | None
+    finalizer: str | None
+    cleanup: Callable[[T], Awaitable[object]] | None
+    retry: Retry
+    name: str | None
+    on_error: Callable[[Exception, Any], object] | None
+    on_notice: Callable[[Notice], object] | None
+
+    def __attrs_post_init__(self) -> None:
+        sources: list[object] = [self.collection, *self.owns]
+        for entry in self.watches:
+            if not (isinstance(entry, tuple) and len(entry) == 2 and callable(entry[1])):
+                raise ValueError(
+                    "each entry of watches is a pair: (collection or informer, function)"
+                )
+            check_plain_function("a function in watches", entry[1])
+            sources.append(entry[0])
+        for source in sources:
+            if not isinstance(source, Collection | Informer):
+                found = getattr(source, "__name__", type(source).__name__)
+                raise ValueError(f"expected a collection or an open informer, not {found}")
+        if not isinstance(self.triggers, AsyncIterable | None):
+            raise ValueError(
+                "triggers must be an async iterable, such as the receiving end of a channel, "
+                f"not {type(self.triggers).__name__}"
+            )
+        check_plain_function("changed", self.changed, optional=True)
+        check_cleanup(self.finalizer, self.cleanup)
+        check_type("retry", self.retry, Retry)
+        check_type("name", self.name, str, optional=True)
+        check_plain_function("on_error", self.on_error, optional=True)
+        check_plain_function("on_notice", self.on_notice, optional=True)
+
+    async def run(
+        self, make_runner: Callable[[Setup[T]], Runner[T]], task_status: trio.TaskStatus[None]
+    ) -> None:
+        async with AsyncExitStack() as stack:
+            stack.enter_context(first_error())
+            setup, others = await self._open_caches(stack)
+            runner = make_runner(setup)
+            own: Trigger = partial(self._own_keys, runner)
+            feeds = []
+            for cache, trigger, is_own in [(setup.cache, own, True), *others]:
+                follower = cache.follower(partial(_handle, setup.name, runner, trigger, is_own))
+                feeds.append(await stack.enter_async_context(follower))
+            if self.triggers is not None:
+                feeds.append(partial(_feed_triggers, setup, runner, self.triggers))
+
+            extra = {"controller": setup.name}
+            setup.notifier.emit(logging.INFO, notices.ControllerStarted, setup.queue, extra=extra)
+            try:
+                async with open_hidden_nursery() as nursery:
+                    for feed in feeds:
+                        nursery.start_soon(feed, name=f"{setup.name} events")
+                    nursery.start_soon(runner.run, nursery, name=f"{setup.name} queue")
+                    task_status.started()
+            finally:
+                setup.notifier.emit(
+                    logging.INFO, notices.ControllerStopped, setup.queue, extra=extra
+                )
+
+    async def _open_caches(
+        self, stack: AsyncExitStack
+    ) -> tuple[Setup[T], list[tuple[CacheView[Any], Trigger, bool]]]:
+        """Also gives each further cache, its trigger, and whether it holds our own objects."""
+
+        async def open_cache(
+            source: Collection[Any] | Informer[Any], transform: Callable[[Any], Any] | None = None
+        ) -> CacheView[Any]:
+            if isinstance(source, Collection):
+                opening = open_informer(source, transform=transform, on_notice=self.on_notice)
+                source = await stack.enter_async_context(opening)
+            return await CacheView.of(source)
+
+        cache = await open_cache(self.collection)
+        collection = cache.informer.collection
+        others: list[tuple[CacheView[Any], Trigger, bool]] = []
+        mapped = partial(self._mapped, cache.type, collection.namespace)
+        # Nobody else can read these caches, and owner references are in the metadata.
+        owned = [
+            await open_cache(c.metadata_only() if isinstance(c, Collection) else c)
+            for c in self.owns
+        ]
+        others += [(c, partial(mapped, partial(owners, cache.type)), False) for c in owned]
+        for source, mapper in self.watches:
+            others.append((await open_cache(source), partial(mapped, mapper), False))
+
+        cleanup = None
+        if self.finalizer is not None and self.cleanup is not None:
+            # An object that has left the filters gives them no event when it is deleted.
+            wider, unfiltered = cache.widened(), None
+            if wider is not None:
+                unfiltered = await open_cache(wider.metadata_only(), deletion_state)
+            cleanup = Cleanup(self.finalizer, self.cleanup, collection, unfiltered)
+            if unfiltered is not None:
+                others.append((unfiltered, cleanup.unfiltered_keys, True))
+
+        name = self.name or cache.resource
+        setup = Setup(
+            name=name,
+            cache=cache,
+            owned=owned,
+            caches=[cache, *(other for other, _, _ in others)],
+            cleanup=cleanup,
+            queue=ControllerQueue[ObjectKey](retry=self.retry),
+            notifier=Notifier(f"controller {name}", name, self.on_notice),
+            has_listener=self.on_notice is not None,
+        )
+        return setup, others
+
+    def _own_keys(self, runner: Runner[T], key: ObjectKey, event: Event[T]) -> list[ObjectKey]:
+        changed = None if self.changed is None else self._changed
+        return [key] if runner.wants(key, event, changed) else []
+
+    def _changed(self, old: T, new: T) -> bool:
+        try:
+            return self.changed is None or self.changed(old, new)
+        except Exception as error:
+            if self.on_error is None:
+                raise
+            self.on_error(error, new)
+            return True
+
+    def _mapped(
+        self, kind: ResourceType, home: str | None, mapper: Mapper, _: ObjectKey, event: Event[Any]
+    ) -> Iterator[ObjectKey]:
+        """What the object points to now, and what it pointed to before: both are affected."""
+        for obj in (event.previous, event.object):
+            if obj is None:
+                continue
+            try:
+                yield from mapped_keys(kind, home, mapper, obj)
+            except Exception as error:
+                if self.on_error is None:
+                    raise
+                self.on_error(error, obj)
+
+
+def _handle(
+    name: str,
+    runner: Runner[Any],
+    trigger: Trigger,
+    own: bool,
+    key: ObjectKey,
+    uid: str,
+    event: Event[Any],
+) -> None:
+    try:
+        woken = dict.fromkeys(trigger(key, event))
+    except Exception as error:
+        # Carrying on would leave some object out of date, with nothing to retry it.
+        error.add_note(printable(f"while controller {name} handled {event.type} {key}"))
+        raise
+    runner.arrivals.announce(key)
+    if own and event.type is EventType.DELETED:
+        runner.gone(key, uid)
+    for target in woken:
+        runner.wake(target, event, own_object=own)
+
+
+async def _feed_triggers(
+    setup: Setup[Any], runner: Runner[Any], triggers: AsyncIterable[object]
+) -> None:
+    home = setup.cache.informer.collection.namespace
+    async for target in triggers:
+        runner.wake(triggered_key(setup.cache.type, home, target))
