@@ -68,5 +68,5 @@ def crd(group, kind="Widget", *, scope="Namespaced", **names):
 async def define(client, kind="Widget", **options):
     """The collection of a new custom resource."""
     group = new_group()
-    await ktrio.apply_all(client, [crd(group, kind, **options)])
+    await ktrio.apply_all(client, [crd(group, kind, **options)], field_manager="tests")
     return client.resource(api_version=f"{group}/v1", kind=kind)

@@ -133,6 +133,7 @@ class Script(httpx.AsyncBaseTransport):
     async def connect(self, server="http://127.0.0.1:1", **options):
         before = _Body.open
         config = ktrio.Config(server=server, namespace="ns")
+        options = {"field_manager": "ktrio", **options}
         async with ktrio.connect(config, transport=self, **options) as client:
             yield client
         assert _Body.open == before, "a response was left open"

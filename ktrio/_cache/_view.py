@@ -13,10 +13,11 @@ from ktrio._cache._subscription import UNBOUNDED, Subscription
 from ktrio._cache._versions import at_least
 from ktrio._client import (
     Collection,
-    Source,
+    includes,
     matches_filters,
     namespaces_of,
-    scope_of,
+    selectors_of,
+    server_of,
     without_filters,
 )
 from ktrio._core import ObjectKey
@@ -43,7 +44,7 @@ class CacheView(Generic[T]):
     @classmethod
     async def of(cls, informer: Informer[T]) -> Self:
         collection = informer.collection
-        return cls(informer, await collection.resolve(), Source(collection).server)
+        return cls(informer, await collection.resolve(), server_of(collection))
 
     @property
     def resource(self) -> str:
@@ -73,17 +74,14 @@ class CacheView(Generic[T]):
 
     def covers(self, collection: Collection[Any], type: ResourceType) -> bool:
         """Whether it holds every object of `collection`, and can tell which those are."""
-        ours, theirs = scope_of(self.informer.collection), scope_of(collection)
-        if self.informer._feed.closed or not self.could_hold(Source(collection).server, type, None):
+        if self.informer._feed.closed or not self.could_hold(server_of(collection), type, None):
             return False
-        here, there = set(namespaces_of(self.informer.collection)), set(namespaces_of(collection))
-        everywhere = not (type.namespaced and here) or (bool(there) and there <= here)
-        return everywhere and ours.labels <= theirs.labels and ours.fields == theirs.fields
+        return includes(self.informer.collection, collection)
 
     def widened(self) -> Collection[T] | None:
         """The collection without those filters that an object can leave, if it has any."""
         wider = without_filters(self.informer.collection)
-        return None if scope_of(wider) == scope_of(self.informer.collection) else wider
+        return None if wider == self.informer.collection else wider
 
     def has_reached(self, key: ObjectKey, version: str) -> bool:
         """Whether what it shows of `key`, even its absence, is no older than `version`."""
@@ -109,7 +107,7 @@ class CacheView(Generic[T]):
         owned = [entry.copy() for entry in self.informer._store.owned_by(uid)]
         if self.type.namespaced and (namespaces := namespaces_of(collection)):
             owned = [obj for obj in owned if obj.metadata.namespace in namespaces]
-        if scope_of(collection).labels == scope_of(self.informer.collection).labels:
+        if selectors_of(collection) == selectors_of(self.informer.collection):
             return owned
         return [obj for obj in owned if matches_filters(collection, obj) is not False]
 

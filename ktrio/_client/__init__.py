@@ -4,7 +4,6 @@ from ktrio._client._bodies import Propagation
 from ktrio._client._client import Client, connect
 from ktrio._client._collection import Collection
 from ktrio._client._names import ApiResource
-from ktrio._client._observed import Write, write_observer
 from ktrio._client._pages import (
     MALFORMED,
     ObjectList,
@@ -17,13 +16,17 @@ from ktrio._client._pages import (
 )
 from ktrio._client._pod_source import PodSource
 from ktrio._client._scope import Target, check_segment
-from ktrio._client._source import Reader, Source
+from ktrio._client._source import Source, WatchConnection
 from ktrio._client._tables import TableColumn, TableRow, is_table
 from ktrio._client._variants import (
     as_table,
+    has_default_namespace,
+    includes,
+    manager_of,
     matches_filters,
     namespaces_of,
-    scope_of,
+    selectors_of,
+    server_of,
     split_by_namespace,
     without_filters,
 )
@@ -38,24 +41,26 @@ __all__ = [
     "Paging",
     "PodSource",
     "Propagation",
-    "Reader",
     "Source",
     "TableColumn",
     "TableRow",
     "Target",
-    "Write",
+    "WatchConnection",
     "as_table",
     "check_kind",
     "check_segment",
     "connect",
+    "has_default_namespace",
+    "includes",
     "is_table",
+    "manager_of",
     "matches_filters",
     "namespaces_of",
     "row_reader",
-    "scope_of",
+    "selectors_of",
+    "server_of",
     "split_by_namespace",
     "too_deep",
     "type_fields",
     "without_filters",
-    "write_observer",
 ]

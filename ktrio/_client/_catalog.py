@@ -141,9 +141,7 @@ async def fetch_names(session: Session, group: str, version: str) -> set[str]:
 
 
 async def _get(session: Session, path: str, shape: type[S], accept: str = "application/json") -> S:
-    call = Call(
-        f"discover {path}", "GET", path, headers={"accept": accept}, max_bytes=MAX_OBJECT_BYTES
-    )
+    call = Call("discover", "GET", path, headers={"accept": accept}, max_bytes=MAX_OBJECT_BYTES)
     response = await session.request(call)
     try:
         return msgspec.json.decode(response.content, type=shape)

@@ -23,7 +23,6 @@ from ktrio._core import (
     check_type,
     describe_type,
     open_hidden_nursery,
-    printable,
 )
 from ktrio._model import resource_type, to_json
 from ktrio._transport import MAX_REPLY_BYTES, Call, Params, Session
@@ -151,7 +150,7 @@ class Client:
             content = to_json(json)
             headers = {"content-type": "application/json", **(headers or {})}
         call = Call(
-            printable(f"{method.upper()} {path.partition('?')[0]}"),
+            method.upper(),
             method.upper(),
             path,
             params=_checked_params(params or {}),
@@ -177,7 +176,7 @@ async def connect(
     *,
     context: str | None = None,
     namespace: str | None = None,
-    field_manager: str = "ktrio",
+    field_manager: str | None = None,
     timeout: float = 60.0,
     retry: Retry = _REQUEST_RETRY,
     transport: httpx.AsyncBaseTransport | None = None,
@@ -193,6 +192,7 @@ async def connect(
         context: The kubeconfig's context to use, in place of its current one.
         namespace: The namespace of collections that name no other, in place of the context's.
         field_manager: The name under which the server records the fields that this client writes.
+            `apply` needs one, here or on the call. Other writes go by `ktrio` without it.
         timeout: The seconds that each attempt at a request may take. It does not limit how long
             a watch lasts.
         retry: How often and how soon a failed request is sent again. To change one value, start
@@ -208,7 +208,7 @@ async def connect(
             "ktrio needs Trio: start the program with trio.run(). "
             "To use it from asyncio or from synchronous code, see ktrio's docs/recipes.md"
         )
-    check_type("field_manager", field_manager, str)
+    check_type("field_manager", field_manager, str, optional=True)
     if namespace is not None:
         check_segment("namespace", namespace)
     if transport is not None and (
@@ -220,7 +220,7 @@ async def connect(
     check_seconds("timeout", timeout)
     check_type("retry", retry, Retry)
     check_count("max_reply_bytes", max_reply_bytes)
-    if not field_manager:
+    if field_manager == "":
         raise ValueError("field_manager must not be empty")
     if not isinstance(kubeconfig, Config):
         config = load_config(kubeconfig, context=context)

@@ -1,18 +1,32 @@
-"""`Collection`: the signatures of its writes and deletes. Other modules do the work."""
+"""`Collection`: the signatures of all that it does. Other modules do the work."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
+import builtins
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, cast, overload
 
 import attrs
+import trio
 
 from ktrio._client._bodies import Propagation, Reference
 from ktrio._client._deletes import Deleter
+from ktrio._client._listing import PageIterator, list_all
+from ktrio._client._pages import PAGE_SIZE, ObjectList
 from ktrio._client._patches import patch_object
-from ktrio._client._selection import Selection
+from ktrio._client._query import Query
+from ktrio._client._scope import check_segment
 from ktrio._client._takeover import apply_over_kubectl
 from ktrio._client._writes import Writer
+from ktrio._core import (
+    check_count,
+    field_term,
+    label_term,
+    label_terms,
+    suppress_missing,
+)
+from ktrio._model import ResourceType, to_dict
 from ktrio.models import Resource
-from ktrio.models.meta_v1 import PartialObjectMetadata
+from ktrio.models.meta_v1 import LabelSelector, PartialObjectMetadata
 
 if TYPE_CHECKING:
     from ktrio.models.authentication_v1 import TokenRequest
@@ -23,12 +37,83 @@ T = TypeVar("T", bound=Resource)
 
 
 @attrs.frozen(repr=False)
-class Collection(Selection[T]):
+class Collection(Generic[T]):
     """The objects of one kind, narrowed by a namespace and filters. `Client.resource` makes one.
 
     A collection is immutable: narrowing it returns a new one, and does no I/O. Filters act on
     `list`, `pages`, watches and `delete_all`. A call that names one object uses only the namespace.
     """
+
+    _query: Query
+
+    def __repr__(self) -> str:
+        scope = self._query.scope
+        facts = [self._query.label, f"in {', '.join(self._query.namespaces) or 'all namespaces'}"]
+        facts += scope.selectors.values()
+        return f"<Collection {' '.join(facts)}{' (metadata only)' * scope.metadata_only}>"
+
+    @property
+    def namespace(self) -> str | None:
+        """The namespace; `None` for several, for all of them and for a model that has none."""
+        return self._query.namespace
+
+    def _narrow(self, **changes: Any) -> Self:
+        scope = attrs.evolve(self._query.scope, **changes)
+        return attrs.evolve(self, query=attrs.evolve(self._query, scope=scope))
+
+    def in_namespace(self, namespace: str) -> Self:
+        """Only objects in `namespace`, in place of the client's default one.
+
+        An object that you write must then name this namespace or none.
+        """
+        check_segment("namespace", namespace)
+        return self._narrow(namespace=namespace, namespaces=(), namespace_chosen=True)
+
+    def in_namespaces(self, *namespaces: str) -> Self:
+        """Only objects in these `namespaces`, for a user who has no rights across the cluster.
+
+        Lists and watches ask for each namespace by itself, and a refusal in any is raised. An
+        object that you write must name one of them. A call that takes only a name needs
+        `in_namespace`.
+        """
+        names = tuple(sorted({check_segment("namespace", name) for name in namespaces}))
+        if not names:
+            raise ValueError("in_namespaces needs a namespace; for all, use all_namespaces()")
+        if len(names) == 1:
+            return self.in_namespace(names[0])
+        return self._narrow(namespace=None, namespaces=names, namespace_chosen=True)
+
+    def all_namespaces(self) -> Self:
+        """Objects in every namespace. A call that takes only a name then needs `in_namespace`."""
+        return self._narrow(namespace=None, namespaces=(), namespace_chosen=False)
+
+    def with_name(self, name: str) -> Self:
+        """Only the object called `name`, for a list or a watch."""
+        return self.with_field("metadata.name", check_segment("name", name))
+
+    def with_label(self, key: str, value: str | EllipsisType = ...) -> Self:
+        """Only objects whose label `key` has `value`, or has any value if you give none."""
+        # Not `None` for "any": a lookup that found nothing must not widen the selection.
+        return self._narrow(labels=self._query.scope.labels | {label_term(key, value)})
+
+    def with_selector(self, selector: str | Mapping[str, Any] | LabelSelector) -> Self:
+        """Only objects whose labels match `selector`.
+
+        That is text in kubectl's syntax (`env in (a,b),!canary`), a dict of labels such as a
+        Service has, or a `LabelSelector` such as a Deployment has, as a model or a dict. An empty
+        dict or `LabelSelector` is no filter. Empty text is refused.
+        """
+        plain = to_dict(selector) if isinstance(selector, LabelSelector) else selector
+        return self._narrow(labels=self._query.scope.labels.union(label_terms(plain)))
+
+    def with_field(self, field: str, value: str, *, negate: bool = False) -> Self:
+        """Only objects whose `field` has `value`, or with `negate` any other value.
+
+        `field` is a path that the server can select by, such as `spec.nodeName`.
+        """
+        return self._narrow(
+            fields=self._query.scope.fields | {field_term(field, value, negate=negate)}
+        )
 
     def metadata_only(self) -> "Collection[PartialObjectMetadata]":
         """The same objects, of which the server sends only the metadata.
@@ -36,6 +121,44 @@ class Collection(Selection[T]):
         Such a collection refuses `replace`, `apply` and `update`, which would erase the rest.
         """
         return cast("Collection[PartialObjectMetadata]", self._narrow(metadata_only=True))
+
+    async def resolve(self) -> ResourceType:
+        """The group, version, kind, plural and scope. Asks the server if they are not known."""
+        await trio.lowlevel.checkpoint()
+        return (await self._query.target()).type
+
+    @overload
+    async def get(self, name: str, *, subresource: Literal["scale"]) -> "Scale": ...
+    @overload
+    async def get(self, name: str, *, subresource: str | None = None) -> T: ...
+    async def get(self, name: str, *, subresource: str | None = None) -> Any:
+        """The object called `name`, whatever the filters. Raises `NotFound` if there is none.
+
+        `subresource`, such as "status" or "scale", reads that part of the object.
+        """
+        return await self._query.get(name, subresource)
+
+    async def get_or_none(self, name: str) -> T | None:
+        """The object called `name`, or `None` if there is none.
+
+        If the server does not have the kind at all, this still raises `UnknownResource`.
+        """
+        with suppress_missing():
+            return await self.get(name)
+        return None
+
+    async def list(self) -> ObjectList[T]:
+        """Every object that matches the filters, as of one moment."""
+        return await list_all(self._query)
+
+    def pages(self, *, size: int = PAGE_SIZE) -> AsyncIterator[ObjectList[T]]:
+        """The objects that match the filters, in pages of at most `size` objects.
+
+        Each page is fetched when you ask for it, and all are as of the same moment. Raises
+        `Expired` if you take longer than the server keeps history, which is usually five minutes.
+        """
+        check_count("size", size)
+        return PageIterator(self._query, size)
 
     @overload
     async def create(
@@ -389,7 +512,7 @@ class Collection(Selection[T]):
         propagation: Propagation = "Background",
         grace_period: int | None = None,
         dry_run: bool = False,
-    ) -> list[T]:
+    ) -> builtins.list[T]:
         """Delete the objects that match the filters, and return them.
 
         A collection with no filter is refused, unless `everything` confirms that you mean it.

@@ -1,6 +1,5 @@
 """What `Collection`'s delete and delete_all send."""
 
-from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -8,12 +7,9 @@ import attrs
 
 from ktrio._client._bodies import Propagation, Reference, delete_options
 from ktrio._client._listing import list_all
-from ktrio._client._observed import Report, report_for
-from ktrio._client._pages import Page
 from ktrio._client._query import Query
 from ktrio._client._scope import Target
-from ktrio._core import ApiError, Conflict, NotFound, UnknownResource
-from ktrio._transport import Call
+from ktrio._core import ApiError, Conflict, NotFound, is_missing
 
 
 @attrs.frozen
@@ -39,24 +35,21 @@ class Deleter:
         async def send(target: Target) -> Any:
             ref.check_type(target)
             call = target.on_one(
-                "delete", "DELETE", ref.name, namespace=ref.namespace, body=options
+                "delete",
+                "DELETE",
+                ref.name,
+                namespace=ref.namespace,
+                body=options,
+                uid=own_uid or uid,
+                dry_run=self.dry_run,
             )
-            report = self._report(target, call, own_uid or uid)
             try:
-                with report or nullcontext():
-                    result = await self.query.request_object(target, call)
-            except UnknownResource:
-                raise
+                result = await self.query.request_object(target, call)
             except (NotFound, Conflict) as error:
                 replaced = own_uid and own_uid in str(error)  # named only if that check failed
-                gone = isinstance(error, NotFound) or replaced
-                if gone and report:
-                    report.missing()
-                if gone and missing_ok:
+                if missing_ok and (is_missing(error) or replaced):
                     return None
                 raise
-            if report:
-                report.deleted(result)
             return None if result.kind == "Status" else result
 
         return await self.query.on_target(send)
@@ -87,18 +80,8 @@ class Deleter:
         return objects
 
     async def _delete_in_bulk(self, options: bytes, target: Target) -> list[Any]:
-        call = target.on_all("delete", "DELETE", {}, body=options)
-        report = self._report(target, call)
-        with report or nullcontext():
-            deleted = list(Page(target, await self.query.backend.send(call), call.action).objects())
-        if report:
-            for obj in deleted:
-                report.deleted_among(obj)
-        return deleted
-
-    def _report(self, target: Target, call: Call, uid: str | None = None) -> Report | None:
-        server = self.query.backend.session.server
-        return None if self.dry_run else report_for(server, target, call, uid)
+        call = target.on_all("delete", "DELETE", {}, body=options, dry_run=self.dry_run)
+        return list((await self.query.request_page(target, call)).objects())
 
     def _options(self, uid: str | None = None, resource_version: str | None = None) -> bytes:
         return delete_options(

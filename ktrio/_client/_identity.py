@@ -2,8 +2,9 @@
 
 import msgspec
 
-from ktrio._client._scope import ObjectCall, Target
+from ktrio._client._scope import Target
 from ktrio._core import DecodeError, printable
+from ktrio._transport import Call
 from ktrio.models import builtin_model
 
 _SUBRESOURCE_KINDS = {
@@ -53,7 +54,7 @@ def check_list(target: Target, header: Header, action: str) -> None:
         raise wrong_reply(action, header, f"a list of {type.plural}")
 
 
-def check_object(target: Target, header: Header, call: ObjectCall) -> None:
+def check_object(target: Target, header: Header, call: Call) -> None:
     metadata = header.metadata or _Named()
     posted = call.method == "POST"
     if header.kind == "Status" and target.type.kind != "Status":

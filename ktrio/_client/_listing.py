@@ -55,7 +55,7 @@ class PageIterator:
 
     async def _fetch(self, target: Target, at: str | None) -> Page:
         call = target.on_all("list", "GET", list_params(self._size, self._token, at))
-        return Page(target, await self._query.backend.send(call), call.action)
+        return await self._query.request_page(target, call)
 
 
 async def list_all(query: Query) -> ObjectList[Any]:

@@ -6,10 +6,11 @@ from typing import Generic, TypeVar
 import msgspec
 
 from ktrio._client._identity import Header, check_list, check_object, is_of_kind, wrong_reply
-from ktrio._client._scope import ObjectCall, Target
+from ktrio._client._scope import Target
 from ktrio._client._tables import RowReader, is_table
 from ktrio._core import DecodeError, TooLarge
 from ktrio._model import Fields, view
+from ktrio._transport import Call
 from ktrio.models import Object, Resource, builtin_model
 
 T = TypeVar("T", bound=Resource)
@@ -179,7 +180,7 @@ class Paging:
         raise DecodeError(f"{page.action}: the list does not end: {cause}")
 
 
-def read_object(target: Target, body: bytes, call: ObjectCall) -> Resource:
+def read_object(target: Target, body: bytes, call: Call) -> Resource:
     """A reply as the collection's model, unless it is rightly of another kind: Scale, Status."""
     header = decode(_headers, body, call.action)
     check_object(target, header, call)

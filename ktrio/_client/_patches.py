@@ -7,8 +7,8 @@ import msgspec
 
 from ktrio._client._bodies import Reference
 from ktrio._client._scope import Target
-from ktrio._client._writes import LostRace, PatchStyle, Writer, until_uncontested
-from ktrio._core import ApiError, Conflict, Forbidden, Invalid
+from ktrio._client._writes import PatchStyle, Writer
+from ktrio._core import ApiError, Conflict, Forbidden, Invalid, LostRace, retry_on_conflict
 from ktrio._model import to_json
 from ktrio.models import Resource
 
@@ -69,4 +69,4 @@ async def _patch_by_uid(
         metadata["resourceVersion"] = current.metadata.resource_version
         raise LostRace(refusal)
 
-    return await until_uncontested(attempt)
+    return await retry_on_conflict(attempt)

@@ -94,7 +94,7 @@ class PodSource:
         """A GET of the pod's `log`, `exec`, `attach` or `portforward`."""
         target = Target(_TYPES["Pod"], Resource, Scope(namespace=pod.namespace))
         plain = target.on_one("open", "GET", pod.name, subresource=subresource)
-        return Call(plain.action, "GET", plain.path, params=params, headers=headers)
+        return attrs.evolve(plain, params=params, headers=headers, max_bytes=None, repeatable=False)
 
     def open_stream(
         self, call: Call, *, silence: float, late_headers: bool = False

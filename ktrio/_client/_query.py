@@ -6,11 +6,12 @@ from typing import Any, TypeVar
 import attrs
 
 from ktrio._client._backend import Backend
+from ktrio._client._catalog import fetch_names
 from ktrio._client._names import full_name
-from ktrio._client._pages import read_object
-from ktrio._client._scope import Lookup, ObjectCall, Scope, Target, check_segment
+from ktrio._client._pages import Page, read_object
+from ktrio._client._scope import Lookup, Scope, Target, check_segment
 from ktrio._client._tables import TableRow
-from ktrio._core import UnknownResource
+from ktrio._core import KtrioError, NotFound, UnknownResource, is_missing
 from ktrio._model import ResourceType
 from ktrio._transport import Call
 from ktrio.models import Object, Resource, builtin_model
@@ -84,8 +85,30 @@ class Query:
 
     async def request_object(self, target: Target, call: Call) -> Any:
         """Send a call whose reply is one object, and check that it is the one asked for."""
-        assert isinstance(call, ObjectCall)
-        return read_object(target, await self.backend.send(call), call)
+        try:
+            response = await self.backend.session.request(call)
+        except NotFound as error:
+            if not (is_missing(error) and await self._lacks_subresource(target.type, call)):
+                raise
+            raise UnknownResource(
+                f"{call.action}: this kind has no {call.subresource} subresource; add "
+                f"`subresources.{call.subresource}` to its CRD, or leave out subresource=",
+                error.status,
+            ) from None
+        return read_object(target, response.content, call)
+
+    async def request_page(self, target: Target, call: Call) -> Page:
+        return Page(target, (await self.backend.session.request(call)).content, call.action)
+
+    async def _lacks_subresource(self, type: ResourceType, call: Call) -> bool:
+        """For a custom resource, the server words that as if the object were missing."""
+        if call.subresource not in ("status", "scale") or not type.group:
+            return False
+        try:
+            names = await fetch_names(self.backend.session, type.group, type.version)
+        except KtrioError:
+            return False
+        return type.plural in names and f"{type.plural}/{call.subresource}" not in names
 
     def _target_for(self, type: ResourceType) -> Target:
         if self.scope.table:

@@ -7,10 +7,8 @@ from urllib.parse import quote
 
 import attrs
 
-from ktrio._client._names import full_name
-from ktrio._core import printable
 from ktrio._model import ResourceType
-from ktrio._transport import Call
+from ktrio._transport import MAX_OBJECT_BYTES, Call
 from ktrio.models import Resource
 
 _JSON = "application/json"
@@ -69,15 +67,6 @@ class Scope:
         return {name: ",".join(sorted(value)) for name, value in terms.items() if value}
 
 
-@attrs.frozen(repr=False, kw_only=True)
-class ObjectCall(Call):
-    """A request for one object, and what its reply is checked against."""
-
-    name: str | None
-    namespace: str | None
-    subresource: str | None
-
-
 @attrs.frozen
 class Target:
     """A collection whose kind is resolved."""
@@ -110,6 +99,7 @@ class Target:
         params: Mapping[str, str],
         *,
         body: bytes | None = None,
+        dry_run: bool = False,
     ) -> Call:
         """A request for every object that the filters match."""
         # Unsplit, it would mean every namespace.
@@ -128,11 +118,14 @@ class Target:
             headers["accept-encoding"] = "identity"
         if body is not None:
             headers["content-type"] = _JSON
-        place = f" in {self.namespace}" if self.namespace else ""
         return Call(
-            printable(f"{verb} {full_name(self.type)}{place}"),
+            verb,
             method,
             self._path(self.namespace),
+            resource=self.type,
+            namespace=self.namespace,
+            on_all=True,
+            dry_run=dry_run,
             params={**self.scope.selectors, **params},
             headers=headers,
             body=body,
@@ -149,7 +142,9 @@ class Target:
         params: Mapping[str, str] | None = None,
         body: bytes | None = None,
         content_type: str = _JSON,
-    ) -> ObjectCall:
+        uid: str | None = None,
+        dry_run: bool = False,
+    ) -> Call:
         """A request for one object; `namespace` is the object's own, if it names one."""
         namespace = self._namespace_of(name, namespace)
         path = self._path(namespace)
@@ -161,15 +156,17 @@ class Target:
         headers = {"accept": _AS_METADATA.format("") if partial else _JSON}
         if body is not None:
             headers["content-type"] = content_type
-        what = "/".join(filter(None, [full_name(self.type), subresource]))
-        action = f"{verb} {what} {'/'.join(filter(None, [namespace, name]))}".rstrip()
-        return ObjectCall(
-            printable(action),
+        return Call(
+            verb,
             method,
             path,
             params=params or {},
             headers=headers,
             body=body,
+            max_bytes=MAX_OBJECT_BYTES,
+            resource=self.type,
+            uid=uid,
+            dry_run=dry_run,
             name=name,
             namespace=namespace,
             subresource=subresource,

@@ -12,8 +12,8 @@ from ktrio._client._backend import Backend
 from ktrio._client._collection import Collection
 from ktrio._client._names import full_name
 from ktrio._client._pages import PAGE_SIZE, Page, list_params, type_fields
-from ktrio._client._probes import Probes
 from ktrio._client._scope import Lookup, Target
+from ktrio._client._server_version import ServerVersion
 from ktrio._core import BadRequest, ClientTasks, Forbidden, NotFound
 from ktrio._model import Resource, view
 from ktrio._transport import Call, Connection, Stream
@@ -84,13 +84,13 @@ class Source:
         return view(self.target.model, {**type_fields(self.target), "metadata": encoded})
 
     @asynccontextmanager
-    async def open_reader(self, *, silence: float) -> AsyncIterator["Reader"]:
+    async def open_connection(self, *, silence: float) -> AsyncIterator["WatchConnection"]:
         """A connection of its own, so that it neither starves requests nor waits on theirs."""
         async with self._query.backend.session.open_connection() as connection:
-            yield Reader(self, self._query.backend, connection, silence)
+            yield WatchConnection(self, self._query.backend, connection, silence)
 
 
-class Reader:
+class WatchConnection:
     """The requests of a resolved source, one at a time. None is tried again here."""
 
     def __init__(
@@ -109,9 +109,9 @@ class Reader:
         return await self._fetch(target, target.on_all("list", "GET", params))
 
     @property
-    def probes(self) -> Probes:
-        """Those of all the client's watches of this resource."""
-        return self._backend.probes[self._source.target.type]
+    def server_version(self) -> ServerVersion:
+        """Shared by all the client's watches of this resource."""
+        return self._backend.versions[self._source.target.type]
 
     async def probe(self) -> str:
         """The server's current version, from the smallest list that tells it."""

@@ -8,8 +8,15 @@ from typing import Any
 
 from ktrio._client._bodies import Body, Reference
 from ktrio._client._scope import Target
-from ktrio._client._writes import LostRace, Writer, until_uncontested
-from ktrio._core import ApiError, Conflict, KtrioError, NotFound, UnknownResource
+from ktrio._client._writes import Writer
+from ktrio._core import (
+    ApiError,
+    Conflict,
+    KtrioError,
+    LostRace,
+    retry_on_conflict,
+    suppress_missing,
+)
 from ktrio._model import to_json
 from ktrio.models import Resource, to_dict
 
@@ -22,12 +29,12 @@ _LAST_APPLIED = "f:kubectl.kubernetes.io/last-applied-configuration"
 
 
 async def apply_over_kubectl(writer: Writer, obj: Resource | Mapping[str, Any], force: bool) -> Any:
-    writer.refuse_metadata_only("apply")
+    writer.check_apply()
     if writer.subresource is not None:
         raise ValueError("take_over is for a whole manifest, not for a subresource")
     ref = Reference.to(obj)
     return await writer.query.on_target(
-        lambda target: until_uncontested(partial(_attempt, writer, ref, force, target))
+        lambda target: retry_on_conflict(partial(_attempt, writer, ref, force, target))
     )
 
 
@@ -35,12 +42,9 @@ async def _attempt(writer: Writer, ref: Reference, force: bool, target: Target) 
     body = ref.body
     assert isinstance(body, Body)
     body.check_type(target.type.api_version, target.type.kind)
-    try:
+    stored = {}
+    with suppress_missing():
         stored = to_dict(await writer.read(ref, target))["metadata"]
-    except UnknownResource:
-        raise
-    except NotFound:
-        stored = {}
     entries = stored.get("managedFields") or []
     handed = _handed_over(entries, writer.manager)
     is_stale = any(body.metadata.get(k) not in (None, "", stored.get(k)) for k in _PRECONDITIONS)

@@ -3,8 +3,8 @@
 from typing import Any, TypeVar
 
 from ktrio._client._collection import Collection
-from ktrio._client._scope import Scope
 from ktrio._client._tables import TableRow
+from ktrio._client._writes import DEFAULT_MANAGER
 from ktrio._core import labels_match, parse_field_selector
 from ktrio._model import Resource, to_dict
 
@@ -18,8 +18,38 @@ def as_table(collection: Collection[Any], *, whole_objects: bool = False) -> Col
     return collection._narrow(table="Object" if whole_objects else "Metadata", metadata_only=False)
 
 
-def scope_of(collection: Collection[Any]) -> Scope:
-    return collection._query.scope
+def server_of(collection: Collection[Any]) -> str:
+    return collection._query.backend.session.server
+
+
+def manager_of(collection: Collection[Any]) -> str:
+    """The field manager of its writes."""
+    return collection._query.backend.field_manager or DEFAULT_MANAGER
+
+
+def has_default_namespace(collection: Collection[Any]) -> bool:
+    """Whether it is in its client's namespace only because it was given no other."""
+    scope = collection._query.scope
+    return scope.namespace is not None and not scope.namespace_chosen
+
+
+def selectors_of(collection: Collection[Any]) -> dict[str, str]:
+    """Its filters, as `labelSelector` and `fieldSelector` if it has them."""
+    return collection._query.scope.selectors
+
+
+def includes(whole: Collection[Any], part: Collection[Any]) -> bool:
+    """Whether every object of `part` is in `whole`, and its metadata tells which those are.
+
+    Both must be of one kind.
+    """
+    ours, theirs = whole._query.scope, part._query.scope
+    here, there = set(namespaces_of(whole)), set(namespaces_of(part))
+    target = whole._query.known_target()
+    has_namespaces = here and (target is None or target.type.namespaced)
+    everywhere = not has_namespaces or (bool(there) and there <= here)
+    alike = server_of(whole) == server_of(part) and ours.fields == theirs.fields
+    return alike and everywhere and ours.labels <= theirs.labels
 
 
 def namespaces_of(collection: Collection[Any]) -> tuple[str, ...]:
@@ -35,14 +65,14 @@ def split_by_namespace(collection: Collection[T]) -> list[Collection[T]]:
 
 def without_filters(collection: Collection[T]) -> Collection[T]:
     """Only the filters that an object can never leave stay: its name and its namespace."""
-    terms = scope_of(collection).fields
+    terms = collection._query.scope.fields
     fixed = frozenset(t for t in terms if parse_field_selector(t)[0][0] in _FIXED_FIELDS)
     return collection._narrow(labels=frozenset(), fields=fixed)
 
 
 def matches_filters(collection: Collection[Any], obj: Resource) -> bool | None:
     """`None` if only the server can tell, since `obj` lacks a field that is selected by."""
-    scope, metadata = scope_of(collection), obj.metadata
+    scope, metadata = collection._query.scope, obj.metadata
     if not labels_match(scope.labels, metadata.labels):
         return False
     verdict: bool | None = True

@@ -1,42 +1,21 @@
 """What `Collection`'s create, replace, apply and update send, and what all writes share."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import attrs
-import trio
 
 from ktrio._client._bodies import Body, Reference, as_yaml
-from ktrio._client._observed import report_for
 from ktrio._client._query import Query
 from ktrio._client._scope import Target
-from ktrio._core import ON_CONFLICT, Conflict, check_callable
-from ktrio._transport import Call
+from ktrio._core import Conflict, LostRace, check_callable, retry_on_conflict
 from ktrio.models import Resource
 
-R = TypeVar("R")
+DEFAULT_MANAGER = "ktrio"
+
 PatchStyle = Literal["merge", "json", "strategic-merge"]
-
-
-class LostRace(Exception):
-    """Someone else wrote between our read and our write."""
-
-    def __init__(self, conflict: Conflict) -> None:
-        self.conflict = conflict
-
-
-async def until_uncontested(attempt: Callable[[], Awaitable[R]]) -> R:
-    failures = 0
-    while True:
-        try:
-            return await attempt()
-        except LostRace as race:
-            failures += 1
-            if failures == ON_CONFLICT.max_attempts:
-                raise race.conflict from None
-        await trio.sleep(ON_CONFLICT.delay(failures))
 
 
 @attrs.frozen
@@ -58,7 +37,7 @@ class Writer:
         return await self.query.on_target(partial(self._send_body, "replace", "PUT", Body(obj)))
 
     async def apply(self, obj: Resource | Mapping[str, Any], *, force: bool) -> Any:
-        self.refuse_metadata_only("apply")
+        self.check_apply()
         return await self.query.on_target(partial(self.send_apply, Body(obj), force))
 
     async def update(self, ref: Reference, change: Callable[[Any], Any]) -> Any:
@@ -89,7 +68,7 @@ class Writer:
             except Conflict as conflict:
                 raise LostRace(conflict) from None
 
-        return await until_uncontested(attempt)
+        return await retry_on_conflict(attempt)
 
     async def read(self, ref: Reference, target: Target, subresource: str | None = None) -> Any:
         call = target.on_one(
@@ -104,11 +83,12 @@ class Writer:
             body.name,
             namespace=body.namespace,
             subresource=self.subresource,
+            dry_run=self.dry_run,
             params={**self._params(), "force": "true"} if force else self._params(),
             body=as_yaml(body.encode(target, self.subresource, without="managedFields")),
             content_type="application/apply-patch+yaml",
         )
-        return await self._send(target, call)
+        return await self.query.request_object(target, call)
 
     async def send_patch(
         self, style: PatchStyle, ref: Reference, patch: bytes, target: Target
@@ -119,11 +99,12 @@ class Writer:
             ref.name,
             namespace=ref.namespace,
             subresource=self.subresource,
+            dry_run=self.dry_run,
             params=self._params(),
             body=patch,
             content_type=f"application/{style}-patch+json",
         )
-        return await self._send(target, call)
+        return await self.query.request_object(target, call)
 
     async def _send_body(
         self, verb: str, method: str, body: Body, target: Target, *, without: str = ""
@@ -134,27 +115,29 @@ class Writer:
             body.name,
             namespace=body.namespace,
             subresource=self.subresource,
+            dry_run=self.dry_run,
             params=self._params(),
             body=body.encode(target, self.subresource, without=without),
         )
-        return await self._send(target, call)
-
-    async def _send(self, target: Target, call: Call) -> Any:
-        report = report_for(self.query.backend.session.server, target, call)
-        if report is None or self.dry_run:
-            return await self.query.request_object(target, call)
-        with report:
-            reply = await self.query.request_object(target, call)
-        report.written(reply)
-        return reply
+        return await self.query.request_object(target, call)
 
     @property
     def manager(self) -> str:
-        return self.field_manager or self.query.backend.field_manager
+        return self.field_manager or self.query.backend.field_manager or DEFAULT_MANAGER
 
     def _params(self) -> dict[str, str]:
         params = {"fieldManager": self.manager}
         return {**params, "dryRun": "All"} if self.dry_run else params
+
+    def check_apply(self) -> None:
+        self.refuse_metadata_only("apply")
+        if not (self.field_manager or self.query.backend.field_manager):
+            raise ValueError(
+                "apply needs a field manager, since programs that share one erase each other's "
+                "fields: give this program's name as field_manager=, to connect or to the call. "
+                f'For objects that it has applied already, field_manager="{DEFAULT_MANAGER}" goes '
+                "on as before"
+            )
 
     def refuse_metadata_only(self, verb: str) -> None:
         if self.query.scope.metadata_only:

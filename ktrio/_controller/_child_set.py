@@ -7,9 +7,18 @@ from typing import Any
 import trio
 
 from ktrio._cache import CacheView
-from ktrio._client import Collection, matches_filters, scope_of, without_filters
+from ktrio._client import Collection, has_default_namespace, matches_filters, without_filters
 from ktrio._controller._objects import set_owner
-from ktrio._core import ON_CONFLICT, Conflict, Invalid, NotOwned, ObjectKey, key_of, printable
+from ktrio._core import (
+    Conflict,
+    Invalid,
+    LostRace,
+    NotOwned,
+    ObjectKey,
+    key_of,
+    printable,
+    retry_on_conflict,
+)
 from ktrio._model import ResourceType
 from ktrio.models import Resource
 from ktrio.models.meta_v1 import ObjectMeta, OwnerReference, PartialObjectMetadata
@@ -40,7 +49,7 @@ class ChildSet:
                     f"a {type.kind} has no namespace, so nothing in {namespace!r} can own it"
                 )
             collection = collection.in_namespace(namespace)
-        elif not scope_of(collection).namespace_chosen:
+        elif has_default_namespace(collection):
             collection = collection.all_namespaces()  # a child may name any, and must be found
         self._collection = collection
         self._applied: set[ObjectKey] = set()
@@ -72,8 +81,10 @@ class ChildSet:
     async def apply(self, child: Resource) -> Resource:
         key = key_of(child)
         self._applied.add(key)
-        current, failures = (await self._find()).get(key), 0
-        while True:
+        current = (await self._find()).get(key)
+
+        async def attempt() -> Resource:
+            nonlocal current
             child.metadata.resource_version = current.resource_version if current else _ABSENT
             del child.metadata.uid
             if current:
@@ -87,13 +98,11 @@ class ChildSet:
                     raise self._not_owned(key, current) from None
                 # A successor of the same name makes our uid an invalid change, not a conflict.
                 replaced = seen and (current is None or current.uid != seen.uid)
-                failures += 1
-                if failures == ON_CONFLICT.max_attempts or (
-                    type(error) is Invalid and not replaced
-                ):
+                if type(error) is Invalid and not replaced:
                     raise
-            if failures > 1:
-                await trio.sleep(ON_CONFLICT.delay(failures))
+                raise LostRace(error) from None
+
+        return await retry_on_conflict(attempt)
 
     async def prune(self) -> None:
         """Delete the children that were not applied."""
@@ -103,21 +112,22 @@ class ChildSet:
 
     async def _delete(self, key: ObjectKey, seen: ObjectMeta) -> None:
         current: ObjectMeta | None = seen
-        collection, failures = _at(without_filters(self._collection), key), 0
-        while current and self._is_ours(current) and current.deletion_timestamp is None:
-            try:
-                await collection.delete(
-                    PartialObjectMetadata(metadata=current),
-                    resource_version=current.resource_version,
-                    missing_ok=True,
-                )
-                return
-            except Conflict:
-                failures += 1
-                if failures == ON_CONFLICT.max_attempts:
-                    raise
-            await trio.sleep(ON_CONFLICT.delay(failures))
-            current = await _fetch(self._collection, key)
+        collection = _at(without_filters(self._collection), key)
+
+        async def attempt() -> None:
+            nonlocal current
+            if current and self._is_ours(current) and current.deletion_timestamp is None:
+                try:
+                    await collection.delete(
+                        PartialObjectMetadata(metadata=current),
+                        resource_version=current.resource_version,
+                        missing_ok=True,
+                    )
+                except Conflict as conflict:
+                    current = await _fetch(self._collection, key)
+                    raise LostRace(conflict) from None
+
+        await retry_on_conflict(attempt)
 
     async def _find(self) -> dict[ObjectKey, ObjectMeta]:
         async with self._finding:

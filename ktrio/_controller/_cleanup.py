@@ -9,7 +9,13 @@ import attrs
 from ktrio._cache import CacheView
 from ktrio._client import Collection
 from ktrio._controller._finalizers import add_finalizer, remove_finalizer
-from ktrio._core import NotFound, ObjectKey, UnknownResource, check_callable, key_of, label_term
+from ktrio._core import (
+    ObjectKey,
+    check_callable,
+    key_of,
+    label_term,
+    suppress_missing,
+)
 from ktrio._watch import Event, EventType
 from ktrio.models import Resource
 from ktrio.models.meta_v1 import ObjectMeta, PartialObjectMetadata
@@ -101,14 +107,10 @@ class Cleanup(Generic[T]):
 
     async def protect(self, obj: T) -> None:
         """Add the finalizer. The event of that wakes the object for its first call."""
-        try:
+        with suppress_missing():
             stored = await add_finalizer(self._collection, obj, self._finalizer)
-        except UnknownResource:
-            raise
-        except NotFound:
-            return
-        if not self.protects(stored.metadata):
-            raise RuntimeError(f"the server dropped the finalizer {self._finalizer}")
+            if not self.protects(stored.metadata):
+                raise RuntimeError(f"the server dropped the finalizer {self._finalizer}")
 
     async def run(self, obj: T) -> None:
         await self._function(copy.deepcopy(obj))

@@ -6,7 +6,13 @@ from typing import TypeVar
 import trio
 
 from ktrio._client import Collection
-from ktrio._core import ON_CONFLICT, Conflict, NotFound, UnknownResource
+from ktrio._core import (
+    Conflict,
+    LostRace,
+    NotFound,
+    retry_on_conflict,
+    suppress_missing,
+)
 from ktrio.models import Resource
 
 T = TypeVar("T", bound=Resource)
@@ -25,12 +31,8 @@ async def add_finalizer(collection: Collection[T], obj: T, finalizer: str) -> T:
 
 async def remove_finalizer(collection: Collection[T], obj: T, finalizer: str) -> None:
     """Let the deletion of `obj` go ahead. It is no error if the finalizer or the object is gone."""
-    try:
+    with suppress_missing():
         await _edit(collection, obj, lambda names: [name for name in names if name != finalizer])
-    except UnknownResource:
-        raise
-    except NotFound:
-        pass
 
 
 async def _edit(collection: Collection[T], obj: T, change: Callable[[list[str]], list[str]]) -> T:
@@ -40,20 +42,24 @@ async def _edit(collection: Collection[T], obj: T, change: Callable[[list[str]],
         raise ValueError(f"{name!r} has no uid or version: use an object read from the server")
     if obj.metadata.namespace:
         collection = collection.in_namespace(obj.metadata.namespace)
-    failures = 0
-    while (wanted := change(obj.metadata.finalizers)) != obj.metadata.finalizers:
+    stale = False
+
+    async def attempt() -> T:
+        nonlocal obj, stale
+        if stale:
+            obj = await collection.get(name)
+            if obj.metadata.uid != uid:
+                message = f"change the finalizers of {name!r}: it was deleted and created again"
+                status = {"code": 404, "reason": "NotFound", "details": {"name": name}}
+                raise NotFound(message, status)
+        if (wanted := change(obj.metadata.finalizers)) == obj.metadata.finalizers:
+            return obj
         # A merge patch replaces the whole list, so it must rest on the version that we read.
         metadata = {"finalizers": wanted, "resourceVersion": obj.metadata.resource_version}
         try:
             return await collection.patch_merge(name, {"metadata": metadata})
-        except Conflict:
-            failures += 1
-            if failures == ON_CONFLICT.max_attempts:
-                raise
-        await trio.sleep(ON_CONFLICT.delay(failures))
-        obj = await collection.get(name)
-        if obj.metadata.uid != uid:
-            message = f"change the finalizers of {name!r}: it was deleted and created again"
-            status = {"code": 404, "reason": "NotFound", "details": {"name": name}}
-            raise NotFound(message, status)
-    return obj
+        except Conflict as conflict:
+            stale = True
+            raise LostRace(conflict) from None
+
+    return await retry_on_conflict(attempt)

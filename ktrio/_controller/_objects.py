@@ -104,8 +104,8 @@ def set_condition(
         raise ValueError(f"a condition's status is True, False or None, not {status!r}")
     if not _REASON.fullmatch(reason):
         raise ValueError(f"a condition's reason is one CamelCase word, not {reason!r}")
-    check_type("message", message, str, optional=True)
-    message = (message or "").encode(errors="replace")[:_MAX_MESSAGE].decode(errors="ignore")
+    check_type("message", message, str)
+    message = message.encode(errors="replace")[:_MAX_MESSAGE].decode(errors="ignore")
     conditions = _conditions(obj)
     index = next((i for i, c in enumerate(conditions) if _plain(c).get("type") == type), None)
     old = {} if index is None else _plain(conditions[index])

@@ -8,7 +8,8 @@ import attrs
 import trio
 
 from ktrio._cache import CacheView, is_ordered
-from ktrio._client import Write, matches_filters
+from ktrio._client import matches_filters
+from ktrio._controller._writes import Write
 from ktrio._core import KtrioError, ObjectKey, key_of
 from ktrio._watch import Event, EventType
 

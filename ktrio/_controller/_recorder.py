@@ -10,7 +10,7 @@ import trio
 
 from ktrio._client import Client, Collection
 from ktrio._controller._objects import check_referable
-from ktrio._core import ON_CONFLICT, AlreadyExists, Conflict, Forbidden, KtrioError
+from ktrio._core import AlreadyExists, Conflict, Forbidden, KtrioError, LostRace, retry_on_conflict
 from ktrio.models import Resource
 from ktrio.models.meta_v1 import ObjectMeta
 
@@ -87,8 +87,7 @@ async def _count_repeat(events: Collection[Any], name: str, now: datetime) -> No
     def repeat(stored: Any) -> None:
         stored.count, stored.last_timestamp = (stored.count or 1) + 1, now
 
-    failures = 0
-    while True:
+    async def attempt() -> None:
         try:
             stored = await events.patch_merge(name, {})
         except Forbidden:
@@ -101,7 +100,7 @@ async def _count_repeat(events: Collection[Any], name: str, now: datetime) -> No
         }
         try:
             await events.patch_merge(name, patch)
-            return
-        except Conflict:
-            failures += 1
-        await trio.sleep(ON_CONFLICT.delay(failures))  # the caller's deadline ends this
+        except Conflict as conflict:
+            raise LostRace(conflict) from None
+
+    await retry_on_conflict(attempt)

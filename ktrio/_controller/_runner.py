@@ -14,7 +14,6 @@ import msgspec
 import trio
 
 from ktrio._cache import CacheView
-from ktrio._client import write_observer
 from ktrio._controller import _notices as notices
 from ktrio._controller._child_set import owned_caches
 from ktrio._controller._cleanup import Cleanup
@@ -27,8 +26,10 @@ from ktrio._controller._own_writes import (
     OwnWrites,
 )
 from ktrio._controller._queue import ControllerQueue
+from ktrio._controller._writes import WriteObserver
 from ktrio._core import Notice, Notifier, ObjectKey, printable
 from ktrio._election import while_leading
+from ktrio._transport import current_hooks, hooked_reconcile, using_hooks
 from ktrio._watch import Event
 from ktrio.models import Resource
 
@@ -223,11 +224,12 @@ class Runner(Generic[T]):
 
     async def _process(self, key: ObjectKey, step: Step, writes: OwnWrites) -> None:
         state = self._begin(key, step, writes)
-        write_observer.set(writes.record)
         scoped = self._grace_period or self._timeout < math.inf  # a scope is not cheap
         began, error, delay = trio.current_time(), None, None
         try:
-            delay = _as_delay(await (self._run_in_scope(step) if scoped else step.run()))
+            with using_hooks([*current_hooks(), WriteObserver(writes.record)]):
+                run = partial(self._run_in_scope, step) if scoped else step.run
+                delay = _as_delay(await hooked_reconcile(self._setup.name, key, run))
         except Exception as raised:
             error = unwrap(raised)
         finally:

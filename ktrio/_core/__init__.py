@@ -8,6 +8,7 @@ from ktrio._core._checks import (
     check_type,
     describe_type,
 )
+from ktrio._core._conflicts import LostRace, retry_on_conflict
 from ktrio._core._errors import (
     AlreadyExists,
     ApiError,
@@ -36,13 +37,13 @@ from ktrio._core._errors import (
     WaitFailed,
     api_error,
 )
-from ktrio._core._failures import is_refusal, is_transient
+from ktrio._core._failures import is_missing, is_refusal, is_transient, suppress_missing
 from ktrio._core._keys import ObjectKey, key_of
 from ktrio._core._notifier import Notice, Notifier
 from ktrio._core._nursery import first_error, leaves, open_hidden_nursery
 from ktrio._core._producer import Producer, Sink
 from ktrio._core._publish import publish
-from ktrio._core._retry import ON_CONFLICT, Retry
+from ktrio._core._retry import Retry
 from ktrio._core._selectors import (
     field_term,
     label_term,
@@ -56,7 +57,6 @@ from ktrio._core._version import __version__
 from ktrio._core._yaml import iter_documents, parse_documents, read_documents
 
 __all__ = [
-    "ON_CONFLICT",
     "AlreadyExists",
     "ApiError",
     "ApiWarning",
@@ -73,6 +73,7 @@ __all__ = [
     "Invalid",
     "KtrioError",
     "LeadershipLost",
+    "LostRace",
     "ManifestError",
     "NotFound",
     "NotOwned",
@@ -99,6 +100,7 @@ __all__ = [
     "describe_type",
     "field_term",
     "first_error",
+    "is_missing",
     "is_refusal",
     "is_transient",
     "iter_documents",
@@ -113,4 +115,6 @@ __all__ = [
     "printable",
     "publish",
     "read_documents",
+    "retry_on_conflict",
+    "suppress_missing",
 ]

@@ -1,12 +1,17 @@
 """Which failures pass by themselves. Requests, watches and elections all ask here."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from ktrio._core._errors import (
     ApiError,
     CertificateError,
     CredentialError,
     DecodeError,
+    NotFound,
     TooLarge,
     TransportError,
+    UnknownResource,
 )
 
 
@@ -31,3 +36,17 @@ def is_refusal(error: BaseException) -> bool:
     if isinstance(error, ApiError):
         return error.code in (401, 403, 404) or 300 <= error.code < 400
     return isinstance(error, DecodeError) and not isinstance(error, TooLarge)
+
+
+def is_missing(error: BaseException) -> bool:
+    """Whether the object does not exist. A kind that the server lacks says nothing of that."""
+    return isinstance(error, NotFound) and not isinstance(error, UnknownResource)
+
+
+@contextmanager
+def suppress_missing() -> Iterator[None]:
+    try:
+        yield
+    except NotFound as error:
+        if not is_missing(error):
+            raise

@@ -64,7 +64,3 @@ class Retry:
         # Jitter on both, or every client that the server turned away comes back together.
         asked = min(retry_after or 0.0, _MAX_RETRY_AFTER) * random.uniform(1.0, 1.2)
         return max(asked, ceiling * random.uniform(0.5, 1.0))
-
-
-#: For a read, change and write that lost a race with another writer.
-ON_CONFLICT = Retry(max_attempts=20, initial_delay=0.01, max_delay=1.0)

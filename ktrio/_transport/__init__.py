@@ -2,6 +2,7 @@
 
 from ktrio._transport._body import MAX_OBJECT_BYTES, MAX_REPLY_BYTES
 from ktrio._transport._call import Call, Params
+from ktrio._transport._hooks import Hook, Send, current_hooks, hooked_reconcile, using_hooks
 from ktrio._transport._replies import warn
 from ktrio._transport._sender import TimedOut
 from ktrio._transport._session import Connection, Session
@@ -13,10 +14,15 @@ __all__ = [
     "MAX_REPLY_BYTES",
     "Call",
     "Connection",
+    "Hook",
     "Params",
+    "Send",
     "Session",
     "Stream",
     "TimedOut",
     "Upgrade",
+    "current_hooks",
+    "hooked_reconcile",
+    "using_hooks",
     "warn",
 ]

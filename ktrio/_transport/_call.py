@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
+from ktrio._core import printable
+from ktrio._model import ResourceType
+
 _TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 # These say where a request goes and where it ends, so they are the transport's alone.
 _RESERVED = {"host", "content-length", "transfer-encoding"}
@@ -15,11 +18,21 @@ Params = Mapping[str, str | Sequence[str]] | Sequence[tuple[str, str]]
 
 @attrs.frozen(repr=False)
 class Call:
-    #: What we are doing, for messages: "replace configmaps default/web".
-    action: str
+    #: What we are doing, such as "get", "list", "watch", "create", "replace", "apply" or "delete".
+    verb: str
     method: str
     #: Percent-encoded already, and below the server's path prefix.
     path: str
+    #: What it is about. A call to any other path has none of these four.
+    resource: ResourceType | None = attrs.field(default=None, kw_only=True)
+    subresource: str | None = attrs.field(default=None, kw_only=True)
+    namespace: str | None = attrs.field(default=None, kw_only=True)
+    name: str | None = attrs.field(default=None, kw_only=True)
+    #: Whether it is about every object that its selectors match.
+    on_all: bool = attrs.field(default=False, kw_only=True)
+    #: That of the object meant, if the caller knows it.
+    uid: str | None = attrs.field(default=None, kw_only=True)
+    dry_run: bool = attrs.field(default=False, kw_only=True)
     params: Params = attrs.field(factory=dict, kw_only=True)
     headers: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
     body: bytes | None = attrs.field(default=None, kw_only=True)
@@ -32,6 +45,21 @@ class Call:
     def _is_read(self) -> bool:
         # A GET that asks for an upgrade may run a command.
         return self.method in ("GET", "HEAD") and "upgrade" not in map(str.lower, self.headers)
+
+    @property
+    def is_write(self) -> bool:
+        return self.method not in ("GET", "HEAD") and not self.dry_run
+
+    @property
+    def action(self) -> str:
+        """For messages: "replace configmaps default/web"."""
+        if self.resource is None:
+            return printable(f"{self.verb} {self.path.partition('?')[0]}")
+        plural = ".".join(filter(None, [self.resource.plural, self.resource.group]))
+        what = "/".join(filter(None, [plural, self.subresource]))
+        where = "/".join(filter(None, [self.namespace, self.name]))
+        place = f"in {where}" if where and self.on_all else where
+        return printable(f"{self.verb} {what} {place}".rstrip())
 
     def __attrs_post_init__(self) -> None:
         if not re.fullmatch(_TOKEN, self.method):

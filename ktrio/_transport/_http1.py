@@ -21,6 +21,8 @@ from ktrio._transport.dialling import MAX_READ, tcp_below
 
 #: The request extension that carries the `ssl.SSLContext` to connect with.
 TLS_EXTENSION = "ktrio.tls"
+#: The one that holds a function to call, once there is a connection to send the request on.
+BEFORE_SEND_EXTENSION = "ktrio.before_send"
 
 # Below the idle limits of common load balancers and NATs, which forget without telling.
 _MAX_IDLE_SECONDS = 30.0
@@ -233,6 +235,8 @@ class Http1Transport(httpx.AsyncBaseTransport):
         parser = ResponseParser(has_body=request.method != "HEAD")
         exchange = Exchange(connection, parser, self._keep)
         try:
+            if before_send := request.extensions.get(BEFORE_SEND_EXTENSION):
+                before_send()
             await exchange.begin(message)
         except BaseException:
             await exchange.aclose()

@@ -3,6 +3,7 @@
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from urllib.parse import urlencode
 
 import httpx
@@ -12,7 +13,8 @@ from ktrio._config import Config
 from ktrio._core import CertificateError, TooLarge, TransportError, __version__, printable
 from ktrio._transport._body import MAX_ERROR_BYTES, read_body
 from ktrio._transport._call import Call
-from ktrio._transport._http1 import TLS_EXTENSION, Http1Transport
+from ktrio._transport._hooks import before_send
+from ktrio._transport._http1 import BEFORE_SEND_EXTENSION, TLS_EXTENSION, Http1Transport
 from ktrio._transport._replies import add_remark, error_of, wrong_protocol
 from ktrio._transport.credentials import Authenticator, Credential
 
@@ -62,6 +64,8 @@ class Sender:
             # Outside the deadline: an interactive login takes minutes.
             credential = await self._authenticator.current()
             request = self._build(call, credential)
+            if self._custom is not None:
+                before_send(call)
             with self.guard(call, seconds) as scope:
                 response = await (self._custom or transport).handle_async_request(request)
                 response.request = request
@@ -93,7 +97,10 @@ class Sender:
                 url,
                 headers=[(name.encode(), value.encode()) for name, value in headers],
                 content=call.body,
-                extensions={TLS_EXTENSION: credential.tls},
+                extensions={
+                    TLS_EXTENSION: credential.tls,
+                    BEFORE_SEND_EXTENSION: partial(before_send, call),
+                },
             )
         except httpx.InvalidURL as error:
             raise ValueError(f"{call.action[:200]}: {error}") from None

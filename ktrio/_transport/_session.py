@@ -14,6 +14,7 @@ from ktrio._config import Config
 from ktrio._core import ApiError, Retry, TooManyRequests, TransportError, is_transient
 from ktrio._transport._body import MAX_REPLY_BYTES, read_body
 from ktrio._transport._call import Call
+from ktrio._transport._hooks import hooked_attempt
 from ktrio._transport._http1 import Http1Transport
 from ktrio._transport._replies import add_remark, pass_on_warnings
 from ktrio._transport._sender import Sender, TimedOut, close_response
@@ -105,8 +106,7 @@ class Session:
         failures = timeouts = 0
         while True:
             try:
-                async with self._slots:
-                    return await self._request_once(call)
+                return await hooked_attempt(self.server, call, self._request_once)
             except (TransportError, ApiError) as error:
                 failures += 1
                 timeouts += isinstance(error, TimedOut)
@@ -121,17 +121,26 @@ class Session:
             await trio.sleep(self._retry.delay(failures, retry_after=asked))
 
     async def _request_once(self, call: Call) -> httpx.Response:
-        response, deadline = await self._sender.send(call, self._pool, self.timeout)
-        try:
-            with self._sender.guard(call, self.timeout) as scope:
-                scope.deadline = deadline
-                content = await read_body(call, response, self._sender.limit_for(call))
-        except TimedOut as timeout:
-            raise _unfinished(call, response.request, timeout, self.timeout) from None
-        finally:
-            await close_response(response)
+        async with self._slots:
+            response, deadline = await self._sender.send(call, self._pool, self.timeout)
+            try:
+                with self._sender.guard(call, self.timeout) as scope:
+                    scope.deadline = deadline
+                    content = await read_body(call, response, self._sender.limit_for(call))
+            except TimedOut as timeout:
+                raise _unfinished(call, response.request, timeout, self.timeout) from None
+            finally:
+                await close_response(response)
         pass_on_warnings(response)
         return _with_content(response, content)
+
+    async def _open(
+        self, call: Call, connection: Connection, seconds: float, *, upgrade: bool = False
+    ) -> httpx.Response:
+        async def send(call: Call) -> httpx.Response:
+            return (await self._sender.send(call, connection, seconds, upgrade=upgrade))[0]
+
+        return await hooked_attempt(self.server, call, send)
 
     def open_connection(self) -> AbstractAsyncContextManager[Connection]:
         """A connection for successive streams to reuse.
@@ -163,7 +172,7 @@ class Session:
         wait = min(quiet, self.timeout)
         opening = self.open_connection() if connection is None else nullcontext(connection)
         async with opening as transport:
-            response, _ = await self._sender.send(call, transport, quiet if late_headers else wait)
+            response = await self._open(call, transport, quiet if late_headers else wait)
             stream = Stream(
                 self._sender,
                 call,
@@ -184,7 +193,7 @@ class Session:
         """
         call = attrs.evolve(call, headers={"connection": "Upgrade", **call.headers})
         async with self.open_connection() as connection:
-            response, _ = await self._sender.send(call, connection, self.timeout, upgrade=True)
+            response = await self._open(call, connection, self.timeout, upgrade=True)
             try:
                 upgrade = upgrade_of(call, response)
                 try:

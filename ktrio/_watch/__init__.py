@@ -9,6 +9,7 @@ from ktrio._watch._events import (
     NamespaceMarker,
     WatchStatistics,
 )
+from ktrio._watch._handle import Watch, mark_each_namespace
 from ktrio._watch._notices import (
     Advanced,
     Connected,
@@ -23,9 +24,8 @@ from ktrio._watch._notices import (
     Undecodable,
     WatchNotice,
 )
-from ktrio._watch._options import WATCH_RETRY, watch
 from ktrio._watch._token import Token
-from ktrio._watch._watch import Watch, mark_each_namespace
+from ktrio._watch._watch import WATCH_RETRY, watch
 
 __all__ = [
     "WATCH_RETRY",

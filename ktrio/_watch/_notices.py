@@ -3,7 +3,7 @@
 from typing import Any
 
 from ktrio._core import Notice
-from ktrio._watch._watch import Watch
+from ktrio._watch._handle import Watch
 
 
 # A class of its own, so that the field takes no place among the positional ones.

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import trio
 
-from ktrio._client import Paging, Reader, Source
+from ktrio._client import Paging, Source, WatchConnection
 from ktrio._core import (
     DecodeError,
     Expired,
@@ -82,7 +82,7 @@ class Supervisor:
 
     async def run(self) -> None:
         """Ends only by an error or by cancellation."""
-        async with self._source.open_reader(silence=self._settings.idle_timeout) as reader:
+        async with self._source.open_connection(silence=self._settings.idle_timeout) as connection:
             self._tell_of_list(relist=bool(self._machine.position.objects))
             while True:
                 await trio.lowlevel.checkpoint()
@@ -90,7 +90,7 @@ class Supervisor:
                 await self._flush()
                 self._opened_at = failure = None
                 try:
-                    await self._perform(reader, request)
+                    await self._perform(connection, request)
                 except KtrioError as error:
                     if error is self._notifier.callback_error:
                         raise
@@ -103,7 +103,7 @@ class Supervisor:
                 if failure is not None:
                     failing_for = self._backoff.failing_for(now)
                     recovery = recover(self._machine, request, failure, origin, failing_for)
-                    await self._wait(reader, request, failure, recovery)
+                    await self._wait(connection, request, failure, recovery)
 
     def _next_request(self) -> Request:
         if self._relist_at is not None and trio.current_time() >= self._relist_at:
@@ -118,13 +118,13 @@ class Supervisor:
             self._progress.events_before_list = sum(self._progress.events.values())
             self._notifier.emit(logging.INFO, notices.Listing, relist)
 
-    async def _perform(self, reader: Reader, request: Request) -> None:
+    async def _perform(self, connection: WatchConnection, request: Request) -> None:
         if isinstance(request, ListPage):
-            await self._list_page(reader, request)
+            await self._list_page(connection, request)
         elif isinstance(request, Probe):
-            await self._probe(reader)
+            await self._probe(connection)
         else:
-            await self._stream(reader, request)
+            await self._stream(connection, request)
 
     def _record_answer(self, *, probe: bool = False) -> None:
         if not probe:  # which says nothing of how fresh the watch is
@@ -134,26 +134,26 @@ class Supervisor:
             self._progress.started = True
             self._sink.started()
 
-    async def _list_page(self, reader: Reader, request: ListPage) -> None:
+    async def _list_page(self, connection: WatchConnection, request: ListPage) -> None:
         if not request.token:
             self._paging = Paging()
             self._listed_at = -math.inf if request.at else trio.current_time()
-        page = await reader.list_page(token=request.token, at=request.at, paged=request.paged)
+        page = await connection.list_page(token=request.token, at=request.at, paged=request.paged)
         items = [listed(fields, page.action) for fields in page]
         self._paging.check(page)
         self._record_answer()
         self._backoff.progressed()
         self._machine.page(items, page.version, page.token)
 
-    async def _probe(self, reader: Reader) -> None:
+    async def _probe(self, connection: WatchConnection) -> None:
         # The first request is our own, so that a missing right is raised at once.
         if self._progress.started:
             since = max(self._last_request_ended, trio.current_time() - _MAX_PROBE_AGE)
-            borrowed = await reader.probes.borrow(since)
+            borrowed = await connection.server_version.borrow(since)
             if borrowed is not None and self._machine.probed(borrowed):
                 return
         try:
-            current = await reader.probes.ask(reader.probe)
+            current = await connection.server_version.ask(connection.probe)
         except Forbidden:
             if self._machine.can_list:
                 raise
@@ -166,14 +166,16 @@ class Supervisor:
             raise Expired(f"watch {self._source.resource}: {message}", status)
         self._record_answer(probe=True)
 
-    async def _stream(self, reader: Reader, request: Follow | FollowFromNow | StreamList) -> None:
+    async def _stream(
+        self, connection: WatchConnection, request: Follow | FollowFromNow | StreamList
+    ) -> None:
         machine = self._machine
         # Below idle_timeout, since a healthy watch is silent too; varied, to spread reconnects.
         seconds = max(1, int(self._settings.idle_timeout * random.uniform(0.7, 0.9)))
         version = request.version if isinstance(request, Follow) else None
         streaming_list = isinstance(request, StreamList)
         began = trio.current_time()
-        async with reader.watch(version, seconds, streaming_list=streaming_list) as opening:
+        async with connection.watch(version, seconds, streaming_list=streaming_list) as opening:
             stream, action = opening
             if not machine.opened():
                 return
@@ -198,7 +200,7 @@ class Supervisor:
         moved = self._backoff.reached_version(version, machine.position.version)
         machine.ended()
         # A restore breaks connections, so any probe made while this one was open speaks for it.
-        current = reader.probes.answer_since(opened)
+        current = connection.server_version.answer_since(opened)
         if current is not None and isinstance(machine.request, Probe):
             machine.probed(current)
         if now - began >= _MIN_CLEAN_LIFE or now >= (self._relist_at or math.inf):
@@ -275,14 +277,14 @@ class Supervisor:
         )
 
     async def _wait(
-        self, reader: Reader, request: Request, error: KtrioError, recovery: Recovery
+        self, connection: WatchConnection, request: Request, error: KtrioError, recovery: Recovery
     ) -> None:
         """Tell of a failure, then wait or raise."""
         if recovery is Recovery.FALL_BACK:
             return
         self._progress.failures += 1
         if recovery is Recovery.TRY_ANOTHER_SERVER:
-            reader.reconnect()
+            connection.reconnect()
             return await trio.sleep(random.uniform(*_PAUSE_BETWEEN_SERVERS))
         if recovery is Recovery.HISTORY_LOST:
             self._notifier.emit(logging.WARNING, notices.Expired, error)
@@ -302,7 +304,7 @@ class Supervisor:
             raise error
         self._tell_of_list()
         if self._backoff.attempt > 1:
-            reader.reconnect()  # or a balancer would keep us with the one server that is unwell
+            connection.reconnect()  # or a balancer would keep us with the one server that is unwell
         if delay:
             tell_of_retry(self._sink, self._notifier, error, self._backoff.attempt, delay)
             await self._flush()

@@ -11,9 +11,9 @@ from ktrio._client import Source
 from ktrio._core import KtrioError, Notifier, Sink, UnknownResource, open_hidden_nursery
 from ktrio._watch import _notices as notices
 from ktrio._watch._backoff import Backoff
+from ktrio._watch._handle import Watch
 from ktrio._watch._parts import Part, Parts, PartSink
 from ktrio._watch._supervisor import Settings, Supervisor, tell_of_retry
-from ktrio._watch._watch import Watch
 
 
 async def run_watch(

@@ -1,113 +1,123 @@
-"""`Watch`: what the consumer holds."""
+"""`watch`: its options, checked before anything is sent."""
 
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
-from typing import Any, Generic, Self
+from typing import Any, Literal, TypeVar, overload
 
-import trio
-from typing_extensions import TypeVar
-
-from ktrio._client import Source
-from ktrio._core import Producer, Sink
-from ktrio._watch._events import Event, WatchStatistics
+from ktrio._client import Collection, Source
+from ktrio._core import Notice, Retry, check_count, check_plain_function, check_seconds, check_type
+from ktrio._watch._events import Event, Marker
+from ktrio._watch._handle import Watch
 from ktrio._watch._parts import Parts
-from ktrio._watch._progress import statistics
-from ktrio._watch._token import encode_tokens, fingerprint
+from ktrio._watch._position import Position
+from ktrio._watch._supervisor import Settings
+from ktrio._watch._task import run_watch
+from ktrio._watch._token import Token, decode_tokens, fingerprint
 from ktrio.models import Resource
 
 T = TypeVar("T", bound=Resource)
-#: What the loop yields: with `markers=True`, markers too.
-E = TypeVar("E", default=Event[T])
+
+WATCH_RETRY = Retry()
 
 
-class Watch(Generic[T, E]):
-    """A single-use stream of events. `watch` makes it; see there for the three ways to use it."""
+@overload
+def watch(
+    collection: Collection[T],
+    *,
+    resource_version: str | None = None,
+    resume: bytes | None = None,
+    markers: Literal[False] = False,
+    max_buffer_size: int = 128,
+    idle_timeout: float = 90.0,
+    relist_interval: float | None = None,
+    streaming_list: bool = False,
+    retry: Retry = WATCH_RETRY,
+    on_notice: Callable[[Notice], object] | None = None,
+) -> Watch[T, Event[T]]: ...
+@overload
+def watch(
+    collection: Collection[T],
+    *,
+    resource_version: str | None = None,
+    resume: bytes | None = None,
+    markers: bool,
+    max_buffer_size: int = 128,
+    idle_timeout: float = 90.0,
+    relist_interval: float | None = None,
+    streaming_list: bool = False,
+    retry: Retry = WATCH_RETRY,
+    on_notice: Callable[[Notice], object] | None = None,
+) -> Watch[T, Event[T] | Marker]: ...
+def watch(
+    collection: Collection[T],
+    *,
+    resource_version: str | None = None,
+    resume: bytes | None = None,
+    markers: bool = False,
+    max_buffer_size: int = 128,
+    idle_timeout: float = 90.0,
+    relist_interval: float | None = None,
+    streaming_list: bool = False,
+    retry: Retry = WATCH_RETRY,
+    on_notice: Callable[[Notice], object] | None = None,
+) -> Watch[T, Any]:
+    """Yield what exists as ADDED, then every change, through any break, until cancelled.
 
-    def __init__(
-        self,
-        source: Source,
-        parts: Parts,
-        run: Callable[[Any, Sink[Any]], Awaitable[None]],
-        max_buffer_size: int,
-    ) -> None:
-        self._source = source
-        self._parts = parts
-        self._producer: Producer[Any, Any] = Producer(
-            source.tasks,
-            partial(run, self),
-            parts.accept,
-            noun="watch",
-            id=self.id,
-            max_buffer_size=max_buffer_size,
+    Three ways to use the result::
+
+        async for event in ktrio.watch(pods): ...
+        async with ktrio.watch(pods) as events: ...
+        await nursery.start(ktrio.watch(pods).send_to, send_channel)
+
+    Errors that waiting cannot mend are raised in the loop, after the events before them.
+
+    Args:
+        collection: What to watch, such as `client.resource(Pod).with_label("app", "web")`.
+        resource_version: Yield only the changes after this version, with no list first. Such a
+            watch raises `Expired` if the server no longer has that history.
+        resume: A token from `Watch.resume_token`. Yield what changed since it was taken, even if
+            the server no longer has that history.
+        markers: Also yield a `Marker` at the start and end of each list, and at each bookmark.
+        max_buffer_size: How many events may wait for you before the watch stops reading.
+        idle_timeout: Seconds of silence after which the connection counts as dead.
+        relist_interval: Compare with a fresh list after this many seconds, again and again.
+        streaming_list: Ask for the existing objects as a stream, where the server can, and not
+            in pages.
+        retry: How long to wait after a failure, and when to give up.
+        on_notice: A plain function that is told of connections, lists and failures.
+    """
+    if not isinstance(collection, Collection):
+        raise ValueError(f"watch takes client.resource(...), not {collection!r}")
+    check_count("max_buffer_size", max_buffer_size, zero=True)
+    check_seconds("idle_timeout", idle_timeout)
+    if relist_interval is not None:
+        check_seconds("relist_interval", relist_interval)
+    check_type("retry", retry, Retry)
+    check_plain_function("on_notice", on_notice, optional=True)
+    source = Source(collection)
+    start = _start(fingerprint(source.server), resource_version, resume)
+    if relist_interval is not None and any(token.position.objects is None for token in start):
+        raise ValueError("relist_interval needs the known objects, which a bare version lacks")
+    parts = Parts(source, start, markers=markers, streaming=streaming_list)
+    settings = Settings(
+        idle_timeout=idle_timeout, relist_interval=relist_interval, retry=retry, on_notice=on_notice
+    )
+    return Watch(source, parts, partial(run_watch, source, parts, settings), max_buffer_size)
+
+
+def _start(server: str, version: str | None, resume: bytes | None) -> list[Token]:
+    if resume is not None:
+        if version is not None:
+            raise ValueError("give resource_version or resume, not both")
+        return decode_tokens(resume)
+    if version is None:
+        return [Token(None, server, Position())]
+    # "0" and "" replay existing objects in an order that gives no point to resume from.
+    # Other APIs' versions need not be numbers, but a word such as "latest" is none.
+    if not isinstance(version, str) or not re.fullmatch(r"(?=.*[1-9])[^\s+-]\S*", version):
+        raise ValueError(
+            f"{version!r} is not a resource version from a list or an event; "
+            "leave it out to start with the objects that exist"
         )
-
-    def __repr__(self) -> str:
-        return f"<Watch {self.id}>"
-
-    @property
-    def resource(self) -> str:
-        """`pods`, `deployments.apps`; until discovery has answered, the name as it was given."""
-        return self._source.resource
-
-    @property
-    def id(self) -> str:
-        """A stable name for the collection, safe in a file name or a metric label."""
-        parts = self._source.name_parts
-        readable = (re.sub(r"[^a-z0-9.-]+", "-", part.lower()).strip(".-")[:63] for part in parts)
-        return "_".join(filter(None, [*readable, fingerprint(self._source.identity)[:10]]))
-
-    @property
-    def resource_version(self) -> str | None:
-        """A safe point to resume from after the events received so far; `None` during a list.
-
-        Of several namespaces it is the oldest, so resuming from it may repeat events.
-        """
-        self._check_received_is_known()
-        return self._parts.version
-
-    def resume_token(self) -> bytes:
-        """For `resume=`, even after the history has expired. Take it after handling an event."""
-        self._check_received_is_known()
-        return encode_tokens([part.cursor.token() for part in self._parts.active])
-
-    def _check_received_is_known(self) -> None:
-        if self._producer.feeds_channel:
-            raise RuntimeError("a watch that feeds your channel cannot see what you have received")
-
-    def statistics(self) -> WatchStatistics:
-        """A snapshot of the watch's counts, and of how fresh it is."""
-        return statistics([part.progress for part in self._parts.active], self._producer.buffered)
-
-    def __aiter__(self) -> AsyncIterator[E]:
-        return self._producer.loop()
-
-    async def __anext__(self) -> E:
-        item: E = await self._producer.next()
-        return item
-
-    async def __aenter__(self) -> Self:
-        await self._producer.enter()
-        return self
-
-    async def __aexit__(self, error_type: object, *_: object) -> None:
-        await self._producer.exit(failed=error_type is not None)
-
-    async def send_to(
-        self,
-        channel: trio.abc.SendChannel[E],
-        *,
-        task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED,
-    ) -> None:
-        """Run the watch in this task, sending to `channel`, which is closed when the watch ends.
-
-        With `nursery.start`, it reports started once the first request is answered.
-        """
-        if self._producer.unused:
-            self._parts.forget_objects()
-        await self._producer.send_to(channel, task_status)
-
-
-def mark_each_namespace(watch: Watch[Any, Any]) -> None:
-    """Have a watch of several namespaces yield `NamespaceMarker`s, and none for the whole."""
-    watch._parts.mark_each_namespace = True
+    return [Token(None, server, Position(version, None))]

@@ -58,7 +58,7 @@ def namespace(cluster: Cluster) -> str:
 @pytest_trio.trio_fixture  # type: ignore[untyped-decorator]
 async def client(cluster: Cluster, namespace: str) -> AsyncIterator[Client]:
     """An administrator's client of `cluster`, whose default namespace is `namespace`."""
-    async with connect(cluster.kubeconfig, namespace=namespace) as client:
+    async with connect(cluster.kubeconfig, namespace=namespace, field_manager="ktrio") as client:
         yield client
 
 
@@ -89,7 +89,9 @@ def node_namespace(node_cluster: Cluster) -> Iterator[str]:
 @pytest_trio.trio_fixture  # type: ignore[untyped-decorator]
 async def node_client(node_cluster: Cluster, node_namespace: str) -> AsyncIterator[Client]:
     """An administrator's client of `node_cluster`, whose default namespace is `node_namespace`."""
-    async with connect(node_cluster.kubeconfig, namespace=node_namespace) as client:
+    async with connect(
+        node_cluster.kubeconfig, namespace=node_namespace, field_manager="ktrio"
+    ) as client:
         yield client
 
 

@@ -174,7 +174,9 @@ async def test_orphans_stay_though_the_controller_has_not_seen_their_owner_go(
     async def all_there():
         return await names_in(secrets) == names
 
-    async with ktrio.connect(node_proxy.kubeconfig, namespace=node_namespace) as client:
+    async with ktrio.connect(
+        node_proxy.kubeconfig, namespace=node_namespace, field_manager="tests"
+    ) as client:
         owners, theirs = client.resource(ConfigMap).with_label("owner"), client.resource(Secret)
 
         async def reconcile(owner):
@@ -203,7 +205,9 @@ async def test_in_a_controller_children_are_found_without_a_request(
 
         await eventually(there)
 
-    async with ktrio.connect(node_proxy.kubeconfig, namespace=node_namespace) as client:
+    async with ktrio.connect(
+        node_proxy.kubeconfig, namespace=node_namespace, field_manager="tests"
+    ) as client:
         owners, theirs = client.resource(ConfigMap).with_label("owner"), client.resource(Secret)
 
         async def reconcile(owner):
@@ -219,7 +223,9 @@ async def test_in_a_controller_children_are_found_without_a_request(
 
 
 async def test_a_cluster_scoped_owner_finds_its_children_by_a_label(node_proxy, node_namespace):
-    async with ktrio.connect(node_proxy.kubeconfig, namespace="default") as client:
+    async with ktrio.connect(
+        node_proxy.kubeconfig, namespace="default", field_manager="tests"
+    ) as client:
         roles, secrets = client.resource(ClusterRole), client.resource(Secret)
         owner = await roles.create(named(node_namespace))
         for name in ("a", "b"):

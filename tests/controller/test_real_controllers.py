@@ -27,7 +27,9 @@ async def provision(client, proxy, count):
         return [reference.uid for reference in secret.metadata.owner_references]
 
     async with (
-        ktrio.connect(proxy.kubeconfig, namespace=client.namespace) as operator,
+        ktrio.connect(
+            proxy.kubeconfig, namespace=client.namespace, field_manager="tests"
+        ) as operator,
         ktrio.open_informer(operator.resource(Secret), indexes={"owner": owner_uids}) as cache,
         trio.open_nursery() as nursery,
     ):

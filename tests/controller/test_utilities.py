@@ -235,12 +235,6 @@ def test_a_long_message_of_a_condition_is_cut(letter, kept):
     assert not ktrio.set_condition(obj, "Ready", False, reason="Failed", message=letter * 40_000)
 
 
-def test_a_message_of_none_is_an_empty_one():
-    obj = Gadget()
-    assert ktrio.set_condition(obj, "Ready", True, reason="Done", message=None)
-    assert not ktrio.set_condition(obj, "Ready", True, reason="Done")
-
-
 @pytest.mark.parametrize("verbs", [["create", "patch"], ["create", "get", "update"]])
 async def test_either_role_lets_an_event_be_counted(cluster, client, verbs):
     rules = [{"apiGroups": [""], "resources": ["events"], "verbs": verbs}]

@@ -290,7 +290,7 @@ async def soak(cluster, namespace, plan, on_round=lambda chaos: None):
     user = await cluster.add_user(f"soak-{namespace}", rules=RIGHTS, namespace=namespace)
     async with (
         cluster.proxy(user) as proxy,
-        ktrio.connect(cluster.kubeconfig, namespace=namespace) as admin,
+        ktrio.connect(cluster.kubeconfig, namespace=namespace, field_manager="soak") as admin,
         ktrio.connect(proxy.kubeconfig, namespace=namespace) as client,
     ):
         chaos = Chaos(plan, cluster, proxy, admin.resource(ConfigMap))

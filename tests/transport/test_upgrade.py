@@ -22,7 +22,7 @@ from tests.scripted import CUT, HANG, Script, refusal, reply, stream
 from tests.transport.test_http1 import parse
 
 SWITCH = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n"
-CALL = Call("run it", "GET", "/exec", headers={"upgrade": "echo"})
+CALL = Call("run", "GET", "/exec", headers={"upgrade": "echo"})
 CA = trustme.CA()
 
 
@@ -137,7 +137,7 @@ async def test_the_servers_last_word_can_be_read_after_a_send_has_failed(connect
 async def test_a_long_call_through_a_proxy(connected, nursery, scheme):
     proxy = Proxy()
     address = await proxy.start(nursery, scheme, tls=server_context(CA, "127.0.0.1"))
-    call = Call("run it", "GET", "/", params={"command": "x" * 17000}, headers=CALL.headers)
+    call = Call("run", "GET", "/", params={"command": "x" * 17000}, headers=CALL.headers)
     async with (
         connected(echo, proxy_url=f"{scheme}://{address}") as (session, _),
         session.open_upgrade(call) as upgrade,
@@ -167,8 +167,8 @@ async def test_a_101_to_a_plain_request_is_named_and_not_repeated(connected, hea
         await trio.sleep_forever()
 
     async with connected(answer) as (session, heads):
-        with pytest.raises(ktrio.ApiError, match=r"get it: HTTP 101 .* accepted an upgrade"):
-            await session.request(Call("get it", "GET", "/"))
+        with pytest.raises(ktrio.ApiError, match=r"get /: HTTP 101 .* accepted an upgrade"):
+            await session.request(Call("get", "GET", "/"))
     assert len(heads) == 1
 
 
@@ -187,7 +187,7 @@ async def test_a_101_to_a_plain_request_is_named_and_not_repeated(connected, hea
 async def test_a_failed_upgrade_is_never_sent_again(answer, kind, message, autojump_clock):
     script = Script(lists=[answer])
     async with script.connect() as client:
-        with pytest.raises(kind, match=f"run it: .*{message}"):
+        with pytest.raises(kind, match=f"run /exec: .*{message}"):
             async with client._backend.session.open_upgrade(CALL):
                 pass
     assert len(script.requests) == 1

@@ -13,7 +13,7 @@ from ktrio._transport import Call, Session, TimedOut
 from tests.scripted import CUT, HANG, Script, refusal, reply, stream
 from tests.transport.test_http1 import OK, serving
 
-READ = Call("read it", "GET", "/")
+READ = Call("read", "GET", "/")
 
 
 @asynccontextmanager
@@ -41,7 +41,7 @@ async def read(session: Session, how, **options):
 )
 async def test_a_streams_deadline_counts_silence(answer, how, silence, seconds, autojump_clock):
     async with scripted(answer) as (session, _):
-        with pytest.raises(TimedOut, match="read it: no answer"):
+        with pytest.raises(TimedOut, match="read /: no answer"):
             await read(session, how, silence=silence)
     assert trio.current_time() == seconds
 
@@ -64,7 +64,7 @@ async def test_receive_gives_up_quietly_at_the_time_given(silence, autojump_cloc
 @pytest.mark.parametrize("fault", [CUT, refusal(503), refusal(429), stream(b"a", CUT)])
 async def test_a_stream_is_never_retried(fault, autojump_clock):
     async with scripted(fault, stream(b"a")) as (session, script):
-        with pytest.raises(ktrio.KtrioError, match="read it"):
+        with pytest.raises(ktrio.KtrioError, match="read /"):
             await read(session, "read_all")
     assert len(script.requests) == 1
 

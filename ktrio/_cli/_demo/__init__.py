@@ -27,7 +27,7 @@ async def run(options: argparse.Namespace) -> int:
         async with (
             Cluster(controllers=True, nodes=1) as cluster,
             cluster.proxy() as proxy,
-            connect(cluster.kubeconfig) as writer,
+            connect(cluster.kubeconfig, field_manager="ktrio-demo") as writer,
             connect(proxy.kubeconfig) as reader,
         ):
             # In this order, since the controllers are slow to come back to a killed server.

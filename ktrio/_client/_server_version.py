@@ -17,7 +17,7 @@ class _Attempt:
     outcome: str | KtrioError | None = None
 
 
-class Probes:
+class ServerVersion:
     def __init__(self) -> None:
         self._asked, self._version = -math.inf, ""
         self._under_way: _Attempt | None = None

@@ -1,4 +1,4 @@
-"""What a `write_observer` is told."""
+"""What a `WriteObserver` is told."""
 
 from contextlib import suppress
 
@@ -6,7 +6,8 @@ import pytest
 import trio
 
 import ktrio
-from ktrio._client._observed import write_observer
+from ktrio._controller._writes import WriteObserver
+from ktrio._transport._hooks import _hooks
 from ktrio.models.apps_v1 import Deployment
 from ktrio.models.core_v1 import ConfigMap, Pod, ServiceAccount
 from tests.scripted import CUT, HANG, Script, obj, refusal, reply
@@ -16,7 +17,7 @@ POD_SPEC = {"containers": [{"name": "c", "image": "i"}]}
 
 def observe():
     writes = []
-    write_observer.set(writes.append)
+    _hooks.set((WriteObserver(writes.append),))
     return writes
 
 
@@ -41,8 +42,10 @@ async def test_every_write_is_reported_with_its_version(client, cluster):
         await configmaps.create(named(name))
     async with trio.open_nursery() as nursery:
         nursery.start_soon(configmaps.delete, name)
-    assert [(w.outcome, w.resource_version, w.object) for w in writes] == [
-        *[("stored", reply.metadata.resource_version, reply) for reply in replies],
+    assert [
+        (w.outcome, w.resource_version, w.object and ktrio.to_dict(w.object)) for w in writes
+    ] == [
+        *[("stored", reply.metadata.resource_version, ktrio.to_dict(reply)) for reply in replies],
         ("gone", None, None),
     ]
     assert {(w.server, w.type.plural, w.key, w.uid) for w in writes} == {

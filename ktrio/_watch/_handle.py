@@ -1,0 +1,113 @@
+"""`Watch`: what the consumer holds."""
+
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+from typing import Any, Generic, Self
+
+import trio
+from typing_extensions import TypeVar
+
+from ktrio._client import Source
+from ktrio._core import Producer, Sink
+from ktrio._watch._events import Event, WatchStatistics
+from ktrio._watch._parts import Parts
+from ktrio._watch._progress import statistics
+from ktrio._watch._token import encode_tokens, fingerprint
+from ktrio.models import Resource
+
+T = TypeVar("T", bound=Resource)
+#: What the loop yields: with `markers=True`, markers too.
+E = TypeVar("E", default=Event[T])
+
+
+class Watch(Generic[T, E]):
+    """A single-use stream of events. `watch` makes it; see there for the three ways to use it."""
+
+    def __init__(
+        self,
+        source: Source,
+        parts: Parts,
+        run: Callable[[Any, Sink[Any]], Awaitable[None]],
+        max_buffer_size: int,
+    ) -> None:
+        self._source = source
+        self._parts = parts
+        self._producer: Producer[Any, Any] = Producer(
+            source.tasks,
+            partial(run, self),
+            parts.accept,
+            noun="watch",
+            id=self.id,
+            max_buffer_size=max_buffer_size,
+        )
+
+    def __repr__(self) -> str:
+        return f"<Watch {self.id}>"
+
+    @property
+    def resource(self) -> str:
+        """`pods`, `deployments.apps`; until discovery has answered, the name as it was given."""
+        return self._source.resource
+
+    @property
+    def id(self) -> str:
+        """A stable name for the collection, safe in a file name or a metric label."""
+        parts = self._source.name_parts
+        readable = (re.sub(r"[^a-z0-9.-]+", "-", part.lower()).strip(".-")[:63] for part in parts)
+        return "_".join(filter(None, [*readable, fingerprint(self._source.identity)[:10]]))
+
+    @property
+    def resource_version(self) -> str | None:
+        """A safe point to resume from after the events received so far; `None` during a list.
+
+        Of several namespaces it is the oldest, so resuming from it may repeat events.
+        """
+        self._check_received_is_known()
+        return self._parts.version
+
+    def resume_token(self) -> bytes:
+        """For `resume=`, even after the history has expired. Take it after handling an event."""
+        self._check_received_is_known()
+        return encode_tokens([part.cursor.token() for part in self._parts.active])
+
+    def _check_received_is_known(self) -> None:
+        if self._producer.feeds_channel:
+            raise RuntimeError("a watch that feeds your channel cannot see what you have received")
+
+    def statistics(self) -> WatchStatistics:
+        """A snapshot of the watch's counts, and of how fresh it is."""
+        return statistics([part.progress for part in self._parts.active], self._producer.buffered)
+
+    def __aiter__(self) -> AsyncIterator[E]:
+        return self._producer.loop()
+
+    async def __anext__(self) -> E:
+        item: E = await self._producer.next()
+        return item
+
+    async def __aenter__(self) -> Self:
+        await self._producer.enter()
+        return self
+
+    async def __aexit__(self, error_type: object, *_: object) -> None:
+        await self._producer.exit(failed=error_type is not None)
+
+    async def send_to(
+        self,
+        channel: trio.abc.SendChannel[E],
+        *,
+        task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED,
+    ) -> None:
+        """Run the watch in this task, sending to `channel`, which is closed when the watch ends.
+
+        With `nursery.start`, it reports started once the first request is answered.
+        """
+        if self._producer.unused:
+            self._parts.forget_objects()
+        await self._producer.send_to(channel, task_status)
+
+
+def mark_each_namespace(watch: Watch[Any, Any]) -> None:
+    """Have a watch of several namespaces yield `NamespaceMarker`s, and none for the whole."""
+    watch._parts.mark_each_namespace = True
