@@ -1,4 +1,11 @@
-"""The Python blocks of the README and the docs, and the examples, run against a real server."""
+"""The Python blocks of the README and the docs, and the examples, run against a real server.
+
+Every page under docs/ and every program in examples/ is found here. A line in it can say how to
+run it, as `<!-- needs a node -->` in a page or `# needs a node` in a program:
+
+- `needs a node`: use `node_cluster`, where pods run.
+- `run by tests/streams/test_manual.py`: leave it to that test, which knows what it needs.
+"""
 
 import os
 import re
@@ -17,34 +24,61 @@ from tests.cli.running import Lines
 from tests.real import configmap
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted((ROOT / "docs").rglob("*.md"))
+EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
 NEEDS_REVIEWS = pytest.mark.needs_server(1, 28)
-BLOCKS = [
-    pytest.param(
-        code,
-        id=f"{page.name}-{number}",
-        marks=[NEEDS_REVIEWS] if "SelfSubjectReview" in code else [],
-    )
-    for page in PAGES
-    # Those are run below, in tests/controller and in tests/streams.
-    if page.name not in ("README.md", "tutorial.md", "pods.md")
-    for number, code in enumerate(re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text()), 1)
-]
 ENDLESS = ["fan_in.py", "watch.py"]
-EXAMPLES = {path.name for path in (ROOT / "examples").glob("*.py")}
-IN_PODS = {name for name in EXAMPLES if name.startswith("pod_")}  # run in tests/streams
 PYTHON = [sys.executable, "-W", "error"]
+
+
+def says(path, pattern):
+    return re.search(rf"(?m)^(?:<!--|#) {pattern}(?: -->)?$", path.read_text())
+
+
+def run_by(path):
+    if path.name in ("tutorial.md", "pods.md") or path.name.startswith("pod_"):
+        return True
+    return says(path, r"run by (tests/\S+)")
+
+
+def blocks_of(page):
+    return re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text())
+
+
+def blocks(*, node):
+    return [
+        pytest.param(
+            code,
+            id=f"{page.name}-{number}",
+            marks=[NEEDS_REVIEWS] if "SelfSubjectReview" in code else [],
+        )
+        for page in PAGES
+        if not run_by(page) and bool(says(page, "needs a node")) == node
+        for number, code in enumerate(blocks_of(page), 1)
+    ]
+
+
+def examples(*, node):
+    return [
+        path.name
+        for path in EXAMPLES
+        if path.name not in ENDLESS and not run_by(path)
+        if bool(says(path, "needs a node")) == node
+    ]
 
 
 @pytest.fixture(autouse=True)
 def _as_a_user(request, tmp_path, monkeypatch):
     """In an empty folder, with a kubeconfig whose context has a namespace of its own."""
     monkeypatch.chdir(tmp_path)
-    if "namespace" in request.fixturenames:
-        settings = yaml.safe_load(request.getfixturevalue("cluster").kubeconfig.read_text())
-        settings["contexts"][0]["context"]["namespace"] = request.getfixturevalue("namespace")
-        (tmp_path / "kubeconfig").write_text(yaml.safe_dump(settings))
-        monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
+    for prefix in ("", "node_"):
+        if f"{prefix}namespace" in request.fixturenames:
+            cluster = request.getfixturevalue(f"{prefix}cluster")
+            namespace = request.getfixturevalue(f"{prefix}namespace")
+            settings = yaml.safe_load(cluster.kubeconfig.read_text())
+            settings["contexts"][0]["context"]["namespace"] = namespace
+            (tmp_path / "kubeconfig").write_text(yaml.safe_dump(settings))
+            monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
 
 
 def output_of(*arguments):
@@ -63,14 +97,34 @@ async def first_line_then_ctrl_c(script):
             return line, await process.wait()
 
 
-@pytest.mark.parametrize("code", BLOCKS)
-def test_a_block_of_the_docs_runs(code, namespace):
+def run_block(code):
     Path("test_block.py").write_text(code)
     output_of(*(["-m", "pytest", "-q"] if "def test_" in code else []), "test_block.py")
 
 
+@pytest.mark.parametrize("code", blocks(node=False))
+def test_a_block_of_the_docs_runs(code, namespace):
+    run_block(code)
+
+
+@pytest.mark.parametrize("code", blocks(node=True))
+def test_a_block_about_pods_runs(code, node_namespace):
+    run_block(code)
+
+
+@pytest.mark.parametrize("name", examples(node=True))
+def test_an_example_about_pods_runs(name, node_namespace):
+    assert output_of(ROOT / "examples" / name)
+
+
+def test_what_is_left_to_another_test_is_named_by_it():
+    for path in [*PAGES, *EXAMPLES]:
+        if found := says(path, r"run by (tests/\S+)"):
+            assert path.name in (ROOT / found[1]).read_text(), found[1]
+
+
 async def test_the_readmes_program_runs_and_passes_mypy(client, namespace):
-    (code,) = re.findall(r"(?ms)^```python\n(.*?)^```", PAGES[0].read_text())
+    (code,) = blocks_of(ROOT / "README.md")
     Path("program.py").write_text(code)
     output_of("-m", "mypy", "--strict", "--cache-dir", ROOT / ".mypy_cache", "program.py")
     await client.resource("namespaces").apply({"metadata": {"name": "shop"}})
@@ -88,7 +142,7 @@ async def test_an_endless_example_prints_and_stops_quietly(name, client, namespa
     assert status == 0
 
 
-@pytest.mark.parametrize("name", sorted(EXAMPLES - IN_PODS - set(ENDLESS)))
+@pytest.mark.parametrize("name", examples(node=False))
 async def test_an_example_runs(name, client, namespace):
     await client.resource(ConfigMap).create(configmap("hello"))
     assert output_of(ROOT / "examples" / name)
@@ -97,7 +151,7 @@ async def test_an_example_runs(name, client, namespace):
         assert output_of(ROOT / "examples" / name) == "DELETED hello\n"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
