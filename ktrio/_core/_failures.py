@@ -8,6 +8,7 @@ from ktrio._core._errors import (
     CertificateError,
     CredentialError,
     DecodeError,
+    KtrioError,
     NotFound,
     TooLarge,
     TransportError,
@@ -36,6 +37,16 @@ def is_refusal(error: BaseException) -> bool:
     if isinstance(error, ApiError):
         return error.code in (401, 403, 404) or 300 <= error.code < 400
     return isinstance(error, DecodeError) and not isinstance(error, TooLarge)
+
+
+def mark_foreign(error: KtrioError) -> None:
+    """Record that the reply came from something on the way, and not from the API server."""
+    vars(error)["_foreign"] = True
+
+
+def is_foreign(error: BaseException) -> bool:
+    """Whether a gateway or a proxy made the reply, which so says nothing about the cluster."""
+    return "_foreign" in vars(error)
 
 
 def is_missing(error: BaseException) -> bool:

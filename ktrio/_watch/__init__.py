@@ -25,7 +25,7 @@ from ktrio._watch._notices import (
     WatchNotice,
 )
 from ktrio._watch._token import Token
-from ktrio._watch._watch import WATCH_RETRY, watch
+from ktrio._watch._watch import WATCH_RETRY, watch, watch_each_namespace
 
 __all__ = [
     "WATCH_RETRY",
@@ -52,4 +52,5 @@ __all__ = [
     "WatchStatistics",
     "mark_each_namespace",
     "watch",
+    "watch_each_namespace",
 ]

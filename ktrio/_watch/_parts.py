@@ -24,7 +24,13 @@ class Part:
 
 class Parts:
     def __init__(
-        self, source: Source, start: list[Token], *, markers: bool, streaming: bool
+        self,
+        source: Source,
+        start: list[Token],
+        *,
+        markers: bool,
+        streaming: bool,
+        mark_each_namespace: bool = False,
     ) -> None:
         self._source = source
         self._expected = [token.collection for token in start]
@@ -43,7 +49,7 @@ class Parts:
         self.accept: Callable[[Any], Event[Any] | Marker | None] = (
             self._accept if self.merged else self.active[0].cursor.accept
         )
-        self.mark_each_namespace = False
+        self.mark_each_namespace = mark_each_namespace
         self._listing: set[Part] = set()
         self._last_marker: Marker | None = None
         if source.resolved:

@@ -20,6 +20,9 @@ from ktrio._core import (
     Retry,
     Sink,
     TransportError,
+    check_plain_function,
+    check_seconds,
+    check_type,
 )
 from ktrio._transport import Stream, TimedOut
 from ktrio._watch import _notices as notices
@@ -46,6 +49,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     relist_interval: float | None
     retry: Retry
     on_notice: Callable[[Notice], object] | None
+
+    def __post_init__(self) -> None:
+        check_seconds("idle_timeout", self.idle_timeout)
+        if self.relist_interval is not None:
+            check_seconds("relist_interval", self.relist_interval)
+        check_type("retry", self.retry, Retry)
+        check_plain_function("on_notice", self.on_notice, optional=True)
 
 
 def tell_of_retry(

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Literal, TypeVar, overload
 
 from ktrio._client import Collection, Source
-from ktrio._core import Notice, Retry, check_count, check_plain_function, check_seconds, check_type
+from ktrio._core import Notice, Retry, check_count
 from ktrio._watch._events import Event, Marker
 from ktrio._watch._handle import Watch
 from ktrio._watch._parts import Parts
@@ -19,6 +19,7 @@ from ktrio.models import Resource
 T = TypeVar("T", bound=Resource)
 
 WATCH_RETRY = Retry()
+_BUFFER_SIZE = 128
 
 
 @overload
@@ -87,23 +88,41 @@ def watch(
         retry: How long to wait after a failure, and when to give up.
         on_notice: A plain function that is told of connections, lists and failures.
     """
-    if not isinstance(collection, Collection):
-        raise ValueError(f"watch takes client.resource(...), not {collection!r}")
     check_count("max_buffer_size", max_buffer_size, zero=True)
-    check_seconds("idle_timeout", idle_timeout)
-    if relist_interval is not None:
-        check_seconds("relist_interval", relist_interval)
-    check_type("retry", retry, Retry)
-    check_plain_function("on_notice", on_notice, optional=True)
-    source = Source(collection)
+    settings = Settings(
+        idle_timeout=idle_timeout, relist_interval=relist_interval, retry=retry, on_notice=on_notice
+    )
+    source = _source_of(collection)
     start = _start(fingerprint(source.server), resource_version, resume)
     if relist_interval is not None and any(token.position.objects is None for token in start):
         raise ValueError("relist_interval needs the known objects, which a bare version lacks")
     parts = Parts(source, start, markers=markers, streaming=streaming_list)
+    return Watch(source, parts, partial(run_watch, source, parts, settings), max_buffer_size)
+
+
+def watch_each_namespace(
+    collection: Collection[T],
+    *,
+    idle_timeout: float = 90.0,
+    relist_interval: float | None = None,
+    streaming_list: bool = False,
+    retry: Retry = WATCH_RETRY,
+    on_notice: Callable[[Notice], object] | None = None,
+) -> Watch[T, Event[T] | Marker]:
+    """A watch with markers. Of several namespaces, each yields `NamespaceMarker`s of its own."""
     settings = Settings(
         idle_timeout=idle_timeout, relist_interval=relist_interval, retry=retry, on_notice=on_notice
     )
-    return Watch(source, parts, partial(run_watch, source, parts, settings), max_buffer_size)
+    source = _source_of(collection)
+    start = _start(fingerprint(source.server), None, None)
+    parts = Parts(source, start, markers=True, streaming=streaming_list, mark_each_namespace=True)
+    return Watch(source, parts, partial(run_watch, source, parts, settings), _BUFFER_SIZE)
+
+
+def _source_of(collection: Collection[Any]) -> Source:
+    if not isinstance(collection, Collection):
+        raise ValueError(f"watch takes client.resource(...), not {collection!r}")
+    return Source(collection)
 
 
 def _start(server: str, version: str | None, resume: bytes | None) -> list[Token]:

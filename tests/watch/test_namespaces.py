@@ -6,7 +6,7 @@ import pytest
 import trio
 
 import ktrio
-from ktrio._watch import NamespaceMarker, mark_each_namespace
+from ktrio._watch import NamespaceMarker, watch_each_namespace
 from ktrio.models.core_v1 import ConfigMap, Namespace
 from tests.real import READER, configmap
 from tests.scripted import (
@@ -80,9 +80,7 @@ async def test_synced_comes_when_no_namespace_is_listing(autojump_clock):
 async def test_an_informer_can_have_each_namespaces_own_markers(autojump_clock):
     script = Namespaces(a=Script(lists=[page(5)]), b=Script(lists=[page(7)]))
     async with script.configmaps() as configmaps:
-        watch = ktrio.watch(configmaps.in_namespaces("a", "b"), markers=True)
-        mark_each_namespace(watch)
-        async with watch as events:
+        async with watch_each_namespace(configmaps.in_namespaces("a", "b")) as events:
             markers = {await anext(events) for _ in range(4)}
     assert markers == {
         NamespaceMarker("SYNCING", None, "a"),
