@@ -33,8 +33,7 @@ from ktrio._watch import (
     NamespaceMarker,
     Watch,
     WatchStatistics,
-    mark_each_namespace,
-    watch,
+    watch_each_namespace,
 )
 from ktrio.models import Resource
 
@@ -249,16 +248,14 @@ async def open_informer(
 
         compressor = Compressor()
     store = Store(indexes or {}, transform, on_error, compressor)
-    events = watch(
+    events = watch_each_namespace(
         collection,
-        markers=True,
         idle_timeout=idle_timeout,
         relist_interval=relist_interval,
         streaming_list=streaming_list,
         retry=retry,
         on_notice=on_notice,
     )
-    mark_each_namespace(events)
     async with events:
         informer = Informer(collection, events, store)
         await informer._start()
