@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from ktrio._client._bodies import Reference
 from ktrio._client._collection import Collection
 from ktrio._client._query import Query
-from ktrio._client._scope import Scope, Target, check_segment
+from ktrio._client._scope import Scope, Target
 from ktrio._core import ClientTasks, ObjectKey, describe_type
 from ktrio._model import Resource, ResourceType
 from ktrio._transport import Call, Params, Stream, Upgrade
@@ -26,7 +27,7 @@ _TYPES = {
 
 
 class PodSource:
-    """A collection of pods, or with `services` also one of Services, and perhaps a name in it.
+    """A collection of pods, or with `services` also one of Services, and perhaps one object in it.
 
     `function` is the caller, for messages. Objects come whole and as the built-in models, whatever
     the collection would give.
@@ -36,7 +37,7 @@ class PodSource:
         self,
         function: str,
         collection: Collection[Any],
-        name: str | None,
+        name: str | Resource | Mapping[str, Any] | None,
         *,
         services: bool = False,
     ) -> None:
@@ -49,16 +50,21 @@ class PodSource:
         self._query = collection._query
         self._session = self._query.backend.session
         self.tasks: ClientTasks = self._query.backend.tasks
+        self._reference = None if name is None else Reference.to(name)
         if target := self._query.known_target():
             self._kind_of(target)
-        if name is not None:
-            check_segment("name", name)
-            if collection.namespace is None:
-                raise ValueError(
-                    f"{name!r} needs a namespace, but the collection spans several: "
-                    "use in_namespace()"
-                )
+        self.name = self._reference.name if self._reference else None
+        #: That of the one object meant, if the caller gave the object and not just its name.
+        self.uid = self._reference.uid if self._reference else None
         self.namespace = collection.namespace
+        if self._reference is not None and (own := self._reference.namespace):
+            scoped = Target(_TYPES["Pod"], Resource, self._query.scope)
+            self.namespace = scoped.on_one("open", "GET", self.name, namespace=own).namespace
+        elif self._reference is not None and self.namespace is None:
+            raise ValueError(
+                f"{self.name!r} needs a namespace, but the collection spans several: "
+                "use in_namespace()"
+            )
 
     @property
     def reached(self) -> bool:
@@ -72,7 +78,19 @@ class PodSource:
     def _kind_of(self, target: Target) -> str:
         if target.type.group or target.type.kind not in self._kinds:
             raise ValueError(f"{self._takes}, not a collection of {target.type.plural}")
+        if self._reference is not None:
+            self._reference.check_type(target)
         return target.type.kind
+
+    async def named(self) -> Any:
+        """The pod or Service as it is now. `Conflict` if a namesake has taken its place."""
+        assert self._reference is not None
+        kind = await self.kind()
+        found = await self._collection(kind, Scope(namespace=self.namespace)).get(
+            self._reference.name
+        )
+        self._reference.refuse_namesake("open", await self._query.target(), found)
+        return found
 
     def selected_pods(self) -> "Collection[Pod]":
         """The pods that the collection's namespaces and filters match."""
@@ -89,11 +107,18 @@ class PodSource:
         return Collection(Query(self._query.backend, _TYPES[kind], model, scope))
 
     def call(
-        self, pod: ObjectKey, subresource: str, params: Params, headers: Mapping[str, str]
+        self,
+        pod: ObjectKey,
+        subresource: str,
+        params: Params,
+        headers: Mapping[str, str],
+        *,
+        method: str = "GET",
+        uid: str | None = None,
     ) -> Call:
-        """A GET of the pod's `log`, `exec`, `attach` or `portforward`."""
+        """A request for the pod's `log`, `exec`, `attach` or `portforward`."""
         target = Target(_TYPES["Pod"], Resource, Scope(namespace=pod.namespace))
-        plain = target.on_one("open", "GET", pod.name, subresource=subresource)
+        plain = target.on_one("open", method, pod.name, subresource=subresource, uid=uid)
         return attrs.evolve(plain, params=params, headers=headers, max_bytes=None, repeatable=False)
 
     def open_stream(
