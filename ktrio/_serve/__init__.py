@@ -1,6 +1,16 @@
 """An HTTP server for ASGI applications, and what ktrio's own applications share."""
 
 from ktrio._serve._asgi import Receive, Refusal, Request, Response, Scope, Send, answer
-from ktrio._serve._serve import serve
+from ktrio._serve._serve import run_server, serve
 
-__all__ = ["Receive", "Refusal", "Request", "Response", "Scope", "Send", "answer", "serve"]
+__all__ = [
+    "Receive",
+    "Refusal",
+    "Request",
+    "Response",
+    "Scope",
+    "Send",
+    "answer",
+    "run_server",
+    "serve",
+]

@@ -16,8 +16,8 @@ class Response:
     status: int
     body: bytes = attrs.field(repr=False)
     content_type: str = "text/plain; charset=utf-8"
-    #: The methods that a 405 has to name.
     allow: str = ""
+    """The methods that a 405 has to name."""
 
 
 class Refusal(Exception):

@@ -1,6 +1,7 @@
 """`serve`: its options, checked before anything listens."""
 
 import os
+import ssl
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
@@ -42,10 +43,25 @@ async def serve(
     if not (cert_dir is None or isinstance(cert_dir, str | os.PathLike)):
         raise ValueError(f"cert_dir must be a path, not {describe_type(cert_dir)}")
     check_seconds("grace_period", grace_period, zero=True)
+    tls = None if cert_dir is None else Certificate(Path(cert_dir)).context
+    await run_server(
+        app, port=port, host=host, tls=tls, grace_period=grace_period, task_status=task_status
+    )
+
+
+async def run_server(
+    app: Callable[..., Awaitable[None]],
+    *,
+    port: int,
+    host: str | None,
+    tls: Callable[[], ssl.SSLContext] | None,
+    grace_period: float,
+    task_status: trio.TaskStatus[int] = trio.TASK_STATUS_IGNORED,
+) -> None:
+    """`serve`, with a certificate from anywhere: `tls` is called for each new connection."""
     try:
         from ktrio._serve._server import Server
     except ImportError as error:
         raise ImportError('ktrio.serve needs the extra "serve"') from error
 
-    certificate = None if cert_dir is None else Certificate(Path(cert_dir))
-    await Server(app, certificate, grace_period).run(host, port, task_status)
+    await Server(app, tls, grace_period).run(host, port, task_status)

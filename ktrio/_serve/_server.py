@@ -1,106 +1,85 @@
-"""Trio accepts connections, and hypercorn speaks HTTP on each.
-
-`hypercorn.trio.serve` would do both. But there an error on one connection ends the whole server,
-and a client that does not read its response holds up cancellation for ever.
-"""
+"""Trio accepts connections and ends them, and hypercorn speaks HTTP on each."""
 
 import logging
+import ssl
 from collections.abc import Awaitable, Callable, MutableMapping
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from typing import Any
 
 import trio
-from hypercorn.app_wrappers import ASGIWrapper
-from hypercorn.config import Config
-from hypercorn.trio.lifespan import Lifespan
-from hypercorn.trio.tcp_server import TCPServer
-from hypercorn.trio.worker_context import WorkerContext
-from hypercorn.typing import ConnectionState, LifespanState
 
 from ktrio._core import leaves, open_hidden_nursery, printable
 from ktrio._serve._asgi import Receive, Scope, Send
-from ktrio._serve._certificate import Certificate
+from ktrio._serve._hypercorn import Application, Connection
 
 logger = logging.getLogger("ktrio")
 
 _LINGER = 10.0
 
 
-class _Config(Config):
-    errorlog = logger
-    include_server_header = False
-    ssl_handshake_timeout = 10
-    shutdown_timeout = 5
-    # Above Go's 90 s, so that the API server closes first and never writes to a closed connection.
-    keep_alive_timeout = 120
-
-
 class Server:
     def __init__(
         self,
         app: Callable[..., Awaitable[None]],
-        certificate: Certificate | None,
+        tls: Callable[[], ssl.SSLContext] | None,
         grace_period: float,
     ) -> None:
-        self._app = ASGIWrapper(_discarding_unread_bodies(app))
-        self._certificate = certificate
+        self._app = Application(_discarding_unread_bodies(app))
+        self._tls = tls
         self._grace_period = grace_period
-        self._config = _Config()
-        self._context = WorkerContext(None)
-        self._state: LifespanState = {}
-        #: The open connections. Each is shielded, so that it can outlast a cancellation.
-        self._connections: dict[trio.SocketStream, trio.CancelScope] = {}
+        # The open connections. Each is shielded, so that it can outlast a cancellation.
+        self._connections: dict[Connection, tuple[trio.SocketStream, trio.CancelScope]] = {}
+        self._stopping = False
         self._all_closed = trio.Event()
 
     async def run(self, host: str | None, port: int, task_status: trio.TaskStatus[int]) -> None:
-        lifespan = Lifespan(self._app, self._config, self._state)
         lifespan_scope = trio.CancelScope(shield=True)
 
         async def run_lifespan() -> None:
             with lifespan_scope:
-                await lifespan.handle_lifespan()
+                await self._app.run_lifespan()
 
         async with open_hidden_nursery() as nursery, AsyncExitStack() as stack:
             listeners = await _listen(host, port, stack)
             stack.callback(lifespan_scope.cancel)
             nursery.start_soon(run_lifespan)
-            # An application with no lifespan may return at once, which closes hypercorn's channel.
-            with suppress(trio.ClosedResourceError, trio.BrokenResourceError):
-                await lifespan.wait_for_startup()
-            stack.push_async_callback(self._stop, lifespan)
+            await self._app.start()
+            stack.push_async_callback(self._stop)
             task_status.started(listeners[0].socket.getsockname()[1])
             await trio.serve_listeners(self._handle, listeners, handler_nursery=nursery)
 
     async def _handle(self, tcp: trio.SocketStream) -> None:
-        stream: Any = tcp
-        if self._certificate is not None:
-            context = self._certificate.context()
-            stream = trio.SSLStream(tcp, context, server_side=True, https_compatible=True)
-        state = ConnectionState(self._state.copy())
+        if self._stopping:
+            return
+        stream: trio.abc.Stream = tcp
+        if self._tls is not None:
+            stream = trio.SSLStream(tcp, self._tls(), server_side=True, https_compatible=True)
+        connection = self._app.connection(stream)
         try:
-            if not self._context.terminated.is_set():
-                with trio.CancelScope(shield=True) as self._connections[tcp]:
-                    await TCPServer(self._app, self._config, self._context, state, stream).run()
+            with trio.CancelScope(shield=True) as scope:
+                self._connections[connection] = tcp, scope
+                await connection.run()
         except Exception as error:
             # Only its type: the message may quote what the client sent.
             logger.info("serve: dropped a connection after %s", type(leaves(error)[0]).__name__)
         finally:
-            self._connections.pop(tcp, None)
-            if self._context.terminated.is_set() and not self._connections:
+            del self._connections[connection]
+            if self._stopping and not self._connections:
                 self._all_closed.set()
 
-    async def _stop(self, lifespan: Lifespan) -> None:
+    async def _stop(self) -> None:
+        self._stopping = True
         with trio.CancelScope(shield=True):
-            await self._context.terminated.set()  # idle connections close, and others when idle
             if self._connections:
+                for connection in list(self._connections):
+                    await connection.close_when_idle()
                 with trio.move_on_after(self._grace_period):
                     await self._all_closed.wait()
-                for tcp, scope in self._connections.items():
+                for tcp, scope in self._connections.values():
                     scope.cancel()
                     tcp.socket.close()  # hypercorn shields its writes
                 await self._all_closed.wait()
-            with suppress(trio.ClosedResourceError, trio.BrokenResourceError):
-                await lifespan.wait_for_shutdown()
+            await self._app.stop()
 
 
 async def _listen(host: str | None, port: int, stack: AsyncExitStack) -> list[trio.SocketListener]:

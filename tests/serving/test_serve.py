@@ -1,6 +1,8 @@
+import gc
 import logging
 import socket
 import ssl
+import struct
 import sys
 from functools import partial
 
@@ -11,7 +13,8 @@ import trio.testing
 import trustme
 
 import ktrio
-from ktrio._serve import Response, answer
+from ktrio._serve import Response, answer, run_server
+from tests.real import open_sockets, until
 
 GET = b"GET / HTTP/1.1\r\nhost: x\r\n\r\n"
 
@@ -79,6 +82,19 @@ async def test_a_half_written_pair_keeps_the_old_certificate(nursery, tmp_path, 
     assert await is_signed_by(new, port)
 
 
+async def test_a_certificate_in_memory_is_renewed_while_serving(nursery):
+    def tls():
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        ca.issue_cert("127.0.0.1").configure_cert(context)
+        return context
+
+    old, new = trustme.CA(), trustme.CA()
+    serve = partial(run_server, hello, host="127.0.0.1", port=0, tls=tls, grace_period=0)
+    port = await nursery.start(serve)
+    for ca in (old, new):
+        assert [await is_signed_by(each, port) for each in (old, new)] == [ca is old, ca is new]
+
+
 async def test_a_bad_certificate_is_an_error_at_the_start(tmp_path):
     serve = partial(ktrio.serve, hello, host="127.0.0.1", port=0, cert_dir=tmp_path)
     with pytest.raises(ktrio.ConfigError, match=r"tls\.crt and tls\.key in .*No such file"):
@@ -101,7 +117,8 @@ async def test_a_wrong_argument_is_named(wrong):
 
 
 async def test_the_missing_extra_is_named(monkeypatch):
-    monkeypatch.delitem(sys.modules, "ktrio._serve._server", raising=False)
+    for module in ("ktrio._serve._server", "ktrio._serve._hypercorn"):
+        monkeypatch.delitem(sys.modules, module, raising=False)
     monkeypatch.setitem(sys.modules, "hypercorn.app_wrappers", None)
     with pytest.raises(ImportError, match='needs the extra "serve"'):
         await ktrio.serve(hello, host="127.0.0.1", port=0)
@@ -124,6 +141,30 @@ async def test_a_broken_request_ends_only_its_own_connection(nursery, caplog):
             pass
     assert (await exchange(port, GET)).startswith(b"HTTP/1.1 200")
     assert "dropped a connection" in caplog.text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts sockets in /proc")
+@pytest.mark.parametrize("tls", [False, True], ids=["http", "https"])
+@pytest.mark.parametrize("reset", [False, True], ids=["closed", "reset"])
+async def test_the_connections_of_clients_that_have_gone_are_freed(nursery, tmp_path, tls, reset):
+    ca, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    ca.configure_trust(context)
+    write_pair(tmp_path, ca)
+    port = await start(nursery, hello, cert_dir=tmp_path if tls else None)
+    gc.collect()  # or an earlier test's garbage could make up for a leak
+    before = open_sockets()
+    post = b"POST / HTTP/1.1\r\nhost: x\r\ncontent-length: 9\r\n\r\nhalf"
+    steps = [(b"", False), (GET[:9], False), (GET, False), (GET, True), (post, True)]
+    for data, answered in steps * 10:
+        stream = tcp = await trio.open_tcp_stream("127.0.0.1", port)
+        if tls:
+            stream = trio.SSLStream(tcp, context, server_hostname="127.0.0.1")
+        await stream.send_all(data)
+        if answered:
+            assert (await stream.receive_some()).startswith(b"HTTP/1.1 200")
+        tcp.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", reset, 0))
+        await tcp.aclose()
+    await until(lambda: open_sockets() <= before, 30)
 
 
 async def test_a_client_that_is_still_writing_gets_an_early_response(nursery, tmp_path):
