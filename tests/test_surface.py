@@ -1,7 +1,8 @@
-"""Released signatures and flags stay, and `help()` is enough to use each public name."""
+"""The public API changes only on purpose, and a hover is enough to use each public name."""
 
 import inspect
 import re
+import sys
 import typing
 
 import pytest
@@ -11,24 +12,24 @@ from tests import surface
 
 VALUES = dict(surface.public_values())
 CALLABLES = {path: value for path, value in VALUES.items() if surface.signature_of(value)}
-FUNCTIONS = {
-    path: value
-    for path, value in CALLABLES.items()
-    if inspect.isfunction(value) and not value.__name__.startswith("__")
-}
 
 
-def test_nothing_that_was_pinned_has_changed():
-    assert surface.missing(surface.pinned(), surface.current()) == []
-
-
-def test_everything_public_is_pinned():
-    assert surface.missing(surface.current(), surface.pinned()) == [], "python -m tests.surface"
+def test_the_snapshot_is_up_to_date():
+    assert surface.current() == surface.SNAPSHOT.read_text(), "if that is meant, run `make api`"
 
 
 def test_a_changed_default_is_noticed(monkeypatch):
-    monkeypatch.setitem(ktrio.watch.__kwdefaults__, "idle_timeout", 5)
-    assert surface.missing(surface.pinned(), surface.current()) == ["ktrio.watch idle_timeout=90.0"]
+    monkeypatch.setitem(ktrio.watch.__kwdefaults__, "idle_timeout", 54321)
+    assert "idle_timeout=54321" in surface.current()
+
+
+def test_a_new_public_module_is_noticed(monkeypatch, tmp_path):
+    (tmp_path / "novel.py").write_text("__all__ = ['answer']\nanswer = 42\n")
+    monkeypatch.setattr(ktrio, "__path__", [*ktrio.__path__, str(tmp_path)])
+    try:
+        assert "ktrio.novel.answer" in dict(surface.exports())
+    finally:
+        del sys.modules["ktrio.novel"], ktrio.novel
 
 
 def test_public_names_show_their_public_path():
@@ -41,17 +42,37 @@ def test_a_method_names_the_public_class_that_has_it():
     assert ktrio.NotFound.__init__.__qualname__ == "ApiError.__init__"
 
 
-def test_functions_spell_out_their_options_and_explain_each():
+def explanation(path):
+    """The docstring in the source. A member that has none takes that of a base class."""
+    source = surface.source_of(path)
+    bases = source.parent.mro() if source.parent.is_class else []
+    found = [source, *(base[source.name] for base in bases if source.name in base.members)]
+    return " ".join(each.docstring.value for each in found if each.docstring)
+
+
+def where(path):
+    source = surface.source_of(path)
+    return f"{source.relative_package_filepath}: {path}"
+
+
+def test_every_name_and_attribute_is_explained():
+    names = [path for path in VALUES if path.rpartition(".")[2] not in surface.PROTOCOLS]
+    assert sorted(where(path) for path in names if not explanation(path)) == []
+
+
+def test_options_are_spelt_out_and_explained():
     unexplained = []
-    for path, function in FUNCTIONS.items():
-        words = re.findall(r"\w+", function.__doc__ or "")
-        if not words:
-            unexplained.append(path)
-        for p in inspect.signature(function).parameters.values():
+    for path, value in CALLABLES.items():
+        words = re.findall(r"\w+", explanation(path))
+        if isinstance(value, type):  # an option that is also an attribute is explained there
+            words += [*surface.source_of(path).all_members]
+            words += re.findall(r"\w+", value.__init__.__doc__ or "")
+        for p in surface.signature_of(value).parameters.values():
             is_option = p.default is not p.empty and p.name != "task_status"
-            if p.kind is p.VAR_KEYWORD or (is_option and p.name not in words):
-                unexplained.append(f"{path}: {p.name}")
-    assert unexplained == []
+            is_open = p.kind is p.VAR_KEYWORD and not isinstance(value, type)
+            if is_open or (is_option and p.name not in words):
+                unexplained.append(f"{where(path)}({p.name}=)")
+    assert sorted(unexplained) == []
 
 
 def classes_in(hint):

@@ -21,10 +21,11 @@ class RecordedRequest:
     """
 
     method: str
-    #: As sent, without the query.
+    """Such as `"GET"`."""
     path: str
-    #: Decoded. A repeated parameter has its last value.
+    """As sent, without the query."""
     query: dict[str, str]
+    """Decoded. A repeated parameter has its last value."""
 
     @property
     def is_watch(self) -> bool:
@@ -39,7 +40,7 @@ Match = Callable[[RecordedRequest], object]
 class Cut:
     nbytes: int
     match: Match | None
-    #: `Faults.heals` when it was made. A later heal voids it, even if a response has taken it.
+    # `Faults.heals` when it was made. A later heal voids it, even if a response has taken it.
     heals: int
 
 

@@ -30,8 +30,9 @@ class FaultProxy:
         kubeconfig: Path,
     ) -> None:
         self.url = f"https://{HOST}:{port}"
-        #: A kubeconfig that leads through the proxy.
+        """The address to use in place of the API server's."""
         self.kubeconfig = kubeconfig
+        """A kubeconfig that leads through the proxy."""
         self._nursery = nursery
         self._port = port
         self._server_port = server_port
@@ -39,7 +40,7 @@ class FaultProxy:
         self._faults = Faults()
         self._relays: set[Relay] = set()
         self._listener: trio.socket.SocketType | None = None
-        #: The connections that a black hole has silenced; None when there is no black hole.
+        # The connections that a black hole has silenced; None when there is no black hole.
         self._blackholed: set[Relay] | None = None
         self._listen()
 
