@@ -1,6 +1,8 @@
-"""What every test shares: the public fixtures, a clean environment and repeatable randomness."""
+"""What every test shares: the public fixtures, a clean environment and the quick tier."""
 
 import os
+import signal
+from collections.abc import Iterator
 from pathlib import Path
 from unittest import mock
 
@@ -15,12 +17,52 @@ settings.register_profile("ktrio", derandomize=True, deadline=None, database=Non
 settings.load_profile("ktrio")
 
 _PROXY_VARIABLES = {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
+_CLUSTER_FIXTURES = {"cluster", "node_cluster"}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--quick", action="store_true", help="only the tests that need no cluster")
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line(
-        "markers", "needs_server(major, minor): skip if the API server is older than this"
-    )
+    for marker in (
+        "needs_server(major, minor): skip if the API server is older than this",
+        "own_cluster: starts a cluster without a fixture, so is not in the quick tier",
+    ):
+        config.addinivalue_line("markers", marker)
+    # A shell's background job ignores SIGINT, and so would each program that a test starts.
+    # Those do not inherit a handler: they get the default.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Many CI images set this, and then each of those programs compiles ktrio afresh.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+def _needs_cluster(item: pytest.Item) -> bool:
+    fixtures = _CLUSTER_FIXTURES.intersection(getattr(item, "fixturenames", ()))
+    return bool(fixtures) or any(map(item.get_closest_marker, ("needs_server", "own_cluster")))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    slow = list(filter(_needs_cluster, items))
+    if config.option.quick:
+        config.hook.pytest_deselected(items=slow)
+        items[:] = [item for item in items if not _needs_cluster(item)]
+    else:
+        # Short files go last, so that the workers finish together. A folder's slow files stay
+        # side by side, so that a worker starts that folder's own cluster once.
+        slow_files = {item.path for item in slow}
+        items.sort(key=lambda item: item.path not in slow_files)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_cluster_when_quick(pytestconfig: pytest.Config) -> Iterator[None]:
+    """A test that makes its own `Cluster` shows that only when it runs."""
+    with pytest.MonkeyPatch.context() as patch:
+        for method in ("__enter__", "__aenter__") if pytestconfig.option.quick else ():
+            patch.setattr(Cluster, method, lambda self: pytest.skip("starts a cluster"))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -9,16 +9,24 @@ permissions:
   contents: read
 
 jobs:
-  test:
+  check:
+    name: make ${{ matrix.targets }} (${{ matrix.python }})
     runs-on: ubuntu-latest
     timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
-        python: ["3.11", "3.12", "3.13", "3.14"]
+        include:
+          - { python: "3.11", targets: lint-workflow docs oldest }
+          - { python: "3.11", targets: test }
+          - { python: "3.12", targets: test }
+          - { python: "3.13", targets: test }
+          - { python: "3.14", targets: test }
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
         with:
           python-version: ${{ matrix.python }}
-      - run: make test
+      - run: make ${{ matrix.targets }}

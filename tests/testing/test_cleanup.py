@@ -13,6 +13,8 @@ from ktrio.testing import Cluster, ClusterError
 
 pytestmark = pytest.mark.usefixtures("cluster")  # so that the binaries are already fetched
 
+pytestmark = pytest.mark.own_cluster
+
 OWNER = """
 import time
 from ktrio.testing import Cluster
@@ -39,10 +41,8 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("signum", [signal.SIGINT, signal.SIGKILL], ids=["SIGINT", "SIGKILL"])
 def test_a_signalled_owner_leaves_nothing(tmp_path, signum):
-    # A shell's background job inherits an ignored SIGINT.
-    prelude = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
     with subprocess.Popen(
-        [sys.executable, "-c", prelude + OWNER],
+        [sys.executable, "-c", OWNER],
         env={**os.environ, "TMPDIR": str(tmp_path)},
         stdout=subprocess.PIPE,
         start_new_session=True,
