@@ -1,6 +1,6 @@
 """`Client`, `Collection` and discovery."""
 
-from ktrio._client._bodies import Propagation
+from ktrio._client._bodies import Propagation, as_yaml
 from ktrio._client._client import Client, connect
 from ktrio._client._collection import Collection
 from ktrio._client._names import ApiResource
@@ -17,9 +17,11 @@ from ktrio._client._pages import (
 from ktrio._client._pod_source import PodSource
 from ktrio._client._scope import Target, check_segment
 from ktrio._client._source import Source, WatchConnection
+from ktrio._client._stale_owners import moved_owners
 from ktrio._client._tables import TableColumn, TableRow, is_table
 from ktrio._client._variants import (
     as_table,
+    client_of,
     has_default_namespace,
     includes,
     manager_of,
@@ -47,14 +49,17 @@ __all__ = [
     "Target",
     "WatchConnection",
     "as_table",
+    "as_yaml",
     "check_kind",
     "check_segment",
+    "client_of",
     "connect",
     "has_default_namespace",
     "includes",
     "is_table",
     "manager_of",
     "matches_filters",
+    "moved_owners",
     "namespaces_of",
     "row_reader",
     "selectors_of",

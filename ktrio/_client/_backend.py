@@ -16,6 +16,8 @@ class Backend:
     session: Session
     discovery: Discovery
     tasks: ClientTasks
+    #: The client's default.
+    namespace: str
     #: `None` if the program chose none.
     field_manager: str | None
     versions: defaultdict[ResourceType, ServerVersion] = attrs.Factory(

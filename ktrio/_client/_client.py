@@ -40,9 +40,9 @@ class Client:
     share a client. It works until its `connect` block ends.
     """
 
-    def __init__(self, backend: Backend, namespace: str) -> None:
+    def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._namespace = namespace
+        self._namespace = backend.namespace
 
     def __repr__(self) -> str:
         return f"<Client {self._backend.session.server} in {self._namespace}>"
@@ -236,7 +236,7 @@ async def connect(
         async with open_hidden_nursery() as nursery:
             tasks = ClientTasks(nursery)
             try:
-                yield Client(Backend(session, Discovery(session), tasks, field_manager), namespace)
+                yield Client(Backend(session, Discovery(session), tasks, namespace, field_manager))
             finally:
                 await tasks.aclose()
     finally:

@@ -11,7 +11,7 @@ from ktrio._core import ApiError
 Entry = dict[str, Any]
 
 _RETIRED = re.compile(r"request to convert CR to an invalid group/version: ([^\s\"]+)")
-_CA_BUNDLE = {"f:webhook": {"f:clientConfig": {"f:caBundle": {}}}}
+_CA_BUNDLE: dict[str, Any] = {"f:webhook": {"f:clientConfig": {"f:caBundle": {}}}}
 
 
 def blames_stale_owner(error: ApiError) -> bool:

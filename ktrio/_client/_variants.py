@@ -2,6 +2,7 @@
 
 from typing import Any, TypeVar
 
+from ktrio._client._client import Client
 from ktrio._client._collection import Collection
 from ktrio._client._tables import TableRow
 from ktrio._client._writes import DEFAULT_MANAGER
@@ -16,6 +17,10 @@ _FIXED_FIELDS = ("metadata.name", "metadata.namespace")
 def as_table(collection: Collection[Any], *, whole_objects: bool = False) -> Collection[TableRow]:
     """The same objects as the rows that kubectl prints, for lists and watches only."""
     return collection._narrow(table="Object" if whole_objects else "Metadata", metadata_only=False)
+
+
+def client_of(collection: Collection[Any]) -> Client:
+    return Client(collection._query.backend)
 
 
 def server_of(collection: Collection[Any]) -> str:

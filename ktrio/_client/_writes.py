@@ -64,7 +64,7 @@ class Writer:
             # A newly built object has no version, and would overwrite without any check.
             body.metadata["resourceVersion"] = version
             try:
-                return await self._send_body("replace", "PUT", body, target)
+                return await self._send_body("update", "PUT", body, target)
             except Conflict as conflict:
                 raise LostRace(conflict) from None
 

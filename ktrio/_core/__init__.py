@@ -37,7 +37,14 @@ from ktrio._core._errors import (
     WaitFailed,
     api_error,
 )
-from ktrio._core._failures import is_missing, is_refusal, is_transient, suppress_missing
+from ktrio._core._failures import (
+    is_foreign,
+    is_missing,
+    is_refusal,
+    is_transient,
+    mark_foreign,
+    suppress_missing,
+)
 from ktrio._core._keys import ObjectKey, key_of
 from ktrio._core._notifier import Notice, Notifier
 from ktrio._core._nursery import first_error, leaves, open_hidden_nursery
@@ -100,6 +107,7 @@ __all__ = [
     "describe_type",
     "field_term",
     "first_error",
+    "is_foreign",
     "is_missing",
     "is_refusal",
     "is_transient",
@@ -109,6 +117,7 @@ __all__ = [
     "label_terms",
     "labels_match",
     "leaves",
+    "mark_foreign",
     "open_hidden_nursery",
     "parse_documents",
     "parse_field_selector",

@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 import msgspec
 
-from ktrio._core import ApiError, ApiWarning, api_error, printable
+from ktrio._core import ApiError, ApiWarning, api_error, mark_foreign, printable
 from ktrio._transport._call import Call
 
 _MAX_WARNED = 1000
@@ -27,7 +27,8 @@ def error_of(call: Call, response: httpx.Response, body: bytes) -> ApiError:
         status = msgspec.json.decode(body)
     except (ValueError, msgspec.DecodeError, RecursionError):
         status = None
-    if not isinstance(status, dict) or status.get("kind") != "Status":
+    is_status = isinstance(status, dict) and status.get("kind") == "Status"
+    if not is_status:
         message = f"HTTP {response.status_code} {response.reason_phrase}".strip()
         text = " ".join(body[:300].decode(errors="replace").split())
         if response.is_redirect:
@@ -40,6 +41,8 @@ def error_of(call: Call, response: httpx.Response, body: bytes) -> ApiError:
     if hides:
         status = _without_echo(status)
     error = api_error(call.action, status, _retry_after(response.headers.get("retry-after", "")))
+    if not is_status and "audit-id" not in response.headers:  # the server sets it on every reply
+        mark_foreign(error)
     # Often the real cause: "spec.ports: Required value" comes with `unknown field "spec.portz"`.
     warned = "; ".join(_warnings(response))[:_MAX_WARNED]
     if hides:

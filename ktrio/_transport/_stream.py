@@ -35,6 +35,10 @@ class Stream:
         self._read_all_silence = read_all_silence
         self._chunks: AsyncIterator[bytes] | None = None
 
+    @property
+    def headers(self) -> httpx.Headers:
+        return self._response.headers
+
     async def receive(self, *, until: float = math.inf) -> bytes | None:
         """The next bytes, or `None` at a clean end or at the time `until`.
 
