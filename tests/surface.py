@@ -85,7 +85,7 @@ def signature_of(value):
         abstract = issubclass(value, enum.Enum) or typing.Protocol in value.__bases__
         if inherited or abstract or value.__name__ in MADE_FOR_YOU:
             return None
-    elif not inspect.isfunction(value):
+    elif not inspect.isfunction(value) or value.__module__ == "ktrio.testing.fixtures":
         return None
     return inspect.signature(value)
 
