@@ -116,6 +116,19 @@ class Nodes:
         check_type("namespace", namespace, str)
         await self._process.send("hold-jobs", namespace=namespace)
 
+    async def set_pullable(self, namespace: str, image: str, pullable: bool) -> None:
+        """Say whether pods in `namespace` can pull `image`, written exactly as in their spec.
+
+        A container that would start with an image that is not `pullable` shows `ErrImagePull`, and
+        then stays in `ImagePullBackOff`. It starts once the image is pullable, or is changed.
+        """
+        check_type("namespace", namespace, str)
+        check_type("image", image, str)
+        check_type("pullable", pullable, bool)
+        await self._process.send(
+            "set-pullable", namespace=namespace, image=image, pullable=pullable
+        )
+
     async def write_log(
         self, pod: Resource | ObjectKey, output: str | bytes, *, container: str | None = None
     ) -> None:

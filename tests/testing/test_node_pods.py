@@ -23,6 +23,19 @@ async def make(pods, group, resource, spec):
     return f"{path}/x"
 
 
+async def test_an_image_that_cannot_be_pulled_holds_its_container_until_it_is_changed(pods):
+    def reason(pod):
+        return first(pod)["state"].get("waiting", {}).get("reason")
+
+    await pods.nodes.set_pullable(pods.namespace, "app:typo", False)
+    await pods.create(said(image="app:typo"))
+    pod = await pods.until(lambda pod: reason(pod) == "ImagePullBackOff")
+    assert (pod["status"]["phase"], is_ready(pod)) == ("Pending", False)
+    assert b"ImagePullBackOff" in (await pods.kubectl("get", "pods"))[1]
+    assert (await pods.kubectl("set", "image", "pod/p", "c=app:1"))[0] == 0
+    assert first(await pods.until(is_ready))["restartCount"] == 0
+
+
 async def test_a_deployment_rolls_out_without_running_its_command_and_is_collected(pods, tmp_path):
     images = ["busybox", LOCAL_PROCESS + "0", LOCAL_PROCESS.partition(":")[0]]
     command = ["touch", str(tmp_path / "ran")]

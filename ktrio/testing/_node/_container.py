@@ -18,6 +18,7 @@ LOCAL_PROCESS = "ktrio.invalid/local-process:1"
 _MAX_BACK_OFF = 300
 _HEALTHY_AFTER = 600  # a run this long resets the back-off
 _JOB_SECONDS = 0.5
+_PULL_SECONDS = 0.2
 
 
 @attrs.frozen(kw_only=True)
@@ -49,6 +50,7 @@ class Surroundings:
     timing: Timing
     publish: Callable[[], Awaitable[None]]
     resolve_env: Callable[[Json], Awaitable[dict[str, str]]]
+    can_pull: Callable[[str], bool]
 
 
 class Container:
@@ -121,6 +123,7 @@ class Container:
         while not self._stopping:
             with trio.CancelScope() as self._between_runs:
                 await self._wait(timing.start_delay if back_off is None else back_off)
+                await self._pull()
                 launch = await self._prepare()
             if self._stopping:
                 break
@@ -147,6 +150,19 @@ class Container:
             "CrashLoopBackOff", f"back-off {seconds:g}s restarting failed {what}"
         )
         await trio.sleep(seconds - unannounced)
+
+    async def _pull(self) -> None:
+        """The spec is read each time, since a pod can be given another image."""
+        failed = None
+        while not self._pod.can_pull(image := self.spec["image"]):
+            error = f'failed to pull and unpack image "{image}": not found'
+            if image == failed:
+                message = f'Back-off pulling image "{image}": ErrImagePull: {error}'
+                await self._say_waiting("ImagePullBackOff", message)
+            else:
+                await self._say_waiting("ErrImagePull", error)
+            failed = image
+            await trio.sleep(_PULL_SECONDS)
 
     async def _prepare(self) -> Launch | None:
         if not self.is_local:

@@ -45,6 +45,11 @@ class Control:
             case "hold-jobs":
                 for kubelet in kubelets:
                     kubelet.node.held_jobs.add(arguments["namespace"])
+            case "set-pullable":
+                for kubelet in kubelets:
+                    missing = kubelet.node.missing_images
+                    change = missing.discard if arguments["pullable"] else missing.add
+                    change((arguments["namespace"], arguments["image"]))
             case "cut":
                 for kubelet in kubelets:
                     kubelet.server.cut()

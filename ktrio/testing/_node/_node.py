@@ -33,6 +33,8 @@ class Node:
         self.pods: dict[tuple[str, str], Pod] = {}
         #: The namespaces in which a Job's pods do not complete by themselves.
         self.held_jobs: set[str] = set()
+        #: Each is a namespace, and an image that its pods cannot pull.
+        self.missing_images: set[tuple[str, str]] = set()
         self._client = client
         self._folder = folder
         self._path = f"/api/v1/nodes/{name}"
@@ -66,7 +68,14 @@ class Node:
         completes = in_job and metadata["namespace"] not in self.held_jobs
         address = self._network + 1 + self._pods_seen % 65534
         self._pods_seen += 1
-        return Pod(self._client, pod, self._folder, str(address), completes=completes)
+        return Pod(
+            self._client,
+            pod,
+            self._folder,
+            str(address),
+            completes=completes,
+            can_pull=lambda image: (metadata["namespace"], image) not in self.missing_images,
+        )
 
     async def _register(self) -> None:
         version = (await request(self._client, "GET", "/version"))["gitVersion"]

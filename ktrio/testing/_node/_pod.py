@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import trio
@@ -20,7 +21,14 @@ class Pod:
     """The containers of one that `completes` exit with 0, if they are only said to run."""
 
     def __init__(
-        self, client: Client, pod: Json, folder: Path, address: str, *, completes: bool
+        self,
+        client: Client,
+        pod: Json,
+        folder: Path,
+        address: str,
+        *,
+        completes: bool,
+        can_pull: Callable[[str], bool],
     ) -> None:
         metadata, spec = pod["metadata"], pod["spec"]
         self.uid: str = metadata["uid"]
@@ -46,6 +54,7 @@ class Pod:
             timing=Timing.of(pod),
             publish=self.publish,
             resolve_env=lambda c: resolve_env(client, self._object | {"status": self.status}, c),
+            can_pull=can_pull,
         )
         reason = "PodInitializing" if spec.get("initContainers") else "ContainerCreating"
 
