@@ -55,7 +55,7 @@ def runs_of(pod: "Pod", container: str) -> tuple[Run | None, Run | None]:
 
     Between two runs, both are the one that ended.
     """
-    if (status := _status_of(pod, container)) is None:
+    if (status := status_of(pod, container)) is None:
         return None, None
     count = status.restart_count
     if status.state.running is not None:
@@ -68,43 +68,15 @@ def runs_of(pod: "Pod", container: str) -> tuple[Run | None, Run | None]:
     return _ended(status.last_state, count - 1), current
 
 
-def first_run(pod: "Pod", container: str, *, previous: bool) -> Run | None:
-    """The run with which the reading of a log begins."""
-    before, current = runs_of(pod, container)
-    # After a crash the status names the run before it as the previous one for many seconds, though
-    # the node has dropped that log. The one that crashed is what is wanted, and soon so named.
-    crashed = current is not None and current.over and may_run_again(pod, container)
-    return before if previous and not crashed else current
-
-
 def _ended(state: "ContainerState", number: int) -> Run | None:
     ended = state.terminated
-    # The kubelet makes up a state with this reason for a container that it cannot find.
-    if ended is None or ended.reason == "ContainerStatusUnknown":
+    # The kubelet makes up a state with these reasons for a container that it has lost or removed.
+    if ended is None or ended.reason in ("ContainerStatusUnknown", "RestartingAllContainers"):
         return None
     return Run(ended.container_id or str(number), number, ended.exit_code)
 
 
-def may_run_again(pod: "Pod", container: str) -> bool:
-    """Whether a run may follow those that the pod tells of."""
-    if pod.status.phase in ("Succeeded", "Failed"):
-        return False
-    status = _status_of(pod, container)
-    if status is None or (ended := status.state.terminated) is None:
-        return True
-    spec = pod.spec
-    own = [c for c in [*spec.init_containers, *spec.containers] if c.name == container]
-    if not own:
-        return False  # an ephemeral one
-    if own[0].restart_policy is not None:
-        return True  # a sidecar, or one with rules of its own
-    if ended.exit_code != 0:
-        return spec.restart_policy != "Never"
-    is_init = any(c.name == container for c in spec.init_containers)
-    return not is_init and spec.restart_policy not in ("Never", "OnFailure")
-
-
-def _status_of(pod: "Pod", container: str) -> "ContainerStatus | None":
+def status_of(pod: "Pod", container: str) -> "ContainerStatus | None":
     status = pod.status
     statuses = [
         *status.init_container_statuses,

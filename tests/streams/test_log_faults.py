@@ -186,6 +186,9 @@ async def test_send_to_closes_the_channel_and_a_callbacks_error_is_the_users(aut
     [
         ({"name": "a/b"}, "not a valid name"),
         ({"container": ""}, "container must be"),
+        ({"container": []}, "container must be"),
+        ({"container": ["a", None]}, "container must be"),
+        ({"name": {"kind": "ConfigMap", "metadata": {"name": "a"}}}, "ConfigMap"),
         ({"container": "a", "all_containers": True}, "not both"),
         ({"follow": True, "previous": True}, "cannot be followed"),
         ({"follow": "no"}, "follow must be"),

@@ -8,8 +8,10 @@ import pytest
 import trio
 
 import ktrio
+from ktrio._streams.log import LogUnavailable
 from ktrio.models.core_v1 import Pod
 from ktrio.notices import LogEnded, LogQueued, LogRetrying, LogStarted
+from tests.real import until
 from tests.streams.support import following, texts
 
 SLOW_START = {"testing.ktrio.invalid/start_delay": "0.5"}
@@ -70,6 +72,9 @@ async def test_containers_are_chosen_as_kubectl_does(node):
     assert await texts(node.pods, all_containers=True) == ["init", "a", "b"]
     assert await texts(node.pods) == await texts(node.pods, None) == ["b"]
     assert await texts(node.pods.metadata_only(), container="a") == ["a"]
+    assert await texts(node.pods, container=["b", "init"]) == ["init", "b"]
+    with pytest.raises(ktrio.BadRequest, match="no container 'c'"):
+        await texts(node.pods, container=["a", "c"])
     for name in ("web", None):
         for follow in (False, True):
             with pytest.raises(ktrio.BadRequest, match="no container 'c', only init, a, b"):
@@ -78,6 +83,61 @@ async def test_containers_are_chosen_as_kubectl_does(node):
         await texts(node.pods, previous=True)
     with pytest.raises(ktrio.NotFound):
         await texts(node.pods, "absent", follow=True)
+
+
+async def test_a_pod_given_as_an_object_is_that_very_pod(node, node_cluster):
+    first = await node.finish("echo first")
+    async with ktrio.connect(node_cluster.kubeconfig) as client:
+        for pods in client.resource(Pod), client.resource(Pod).all_namespaces():
+            assert await texts(pods, first) == ["first"]
+    with pytest.raises(ValueError, match="but the collection is in 'other'"):
+        ktrio.logs(node.pods.in_namespace("other"), first)
+    await node.pods.delete("web", grace_period=0)
+    second = await node.finish("echo second")
+    assert await texts(node.pods, second, follow=True) == ["second"]
+    for follow in False, True:
+        with pytest.raises(ktrio.Conflict):
+            await texts(node.pods, first, follow=follow)
+
+
+async def test_an_image_that_cannot_be_pulled_is_the_reason_for_having_no_log(node, caplog):
+    await node.faults.set_pullable(node.pods.namespace, node.image, False)
+    await node.create(node.container("echo up"), restartPolicy="Never")
+    async with following(node.pods) as log, trio.open_nursery() as nursery:
+        nursery.start_soon(log.rest)
+        await until(lambda: "ImagePullBackOff" in [n.reason for n in log.notices])
+        assert "web app: no log to read: ImagePullBackOff: Back-off pulling" in caplog.text
+        said = 'container "app" in pod "web" is waiting to start: ImagePullBackOff: Back-off'
+        for all_containers in False, True:
+            with pytest.raises(ktrio.BadRequest, match=said):
+                await texts(node.pods, all_containers=all_containers)
+        async with following(node.pods, None, follow=False) as many:
+            assert await many.rest() == []
+        assert [n.reason for n in many.notices] == ["ImagePullBackOff"]
+        await node.faults.set_pullable(node.pods.namespace, node.image, True)
+    assert log.seen == ["up"]
+    assert [type(n) for n in log.notices[-3:]] == [LogUnavailable, LogStarted, LogEnded]
+
+
+async def test_more_than_a_hundred_containers_are_all_followed(node):
+    names = [f"c{n}" for n in range(101)]
+    pod = await node.start(*({"name": name, "image": "app"} for name in names))
+    async with following(node.pods, all_containers=True) as log:
+        for name in names:
+            await node.faults.write_log(pod, f"{name}\n", container=name)
+        with trio.fail_after(120):
+            assert {(await anext(log.lines)).text for _ in names} == set(names)
+    assert not kinds(log, LogQueued)
+
+
+async def test_logs_beyond_a_limit_take_turns(node, monkeypatch):
+    monkeypatch.setattr("ktrio._streams.log._requests._TURN_SECONDS", 0.2)
+    pod = await node.start(*({"name": name, "image": "app"} for name in "abc"))
+    async with following(node.pods, all_containers=True, max_streams=1) as log:
+        for text in (written := ["a1", "b1", "c1", "a2", "c2", "b2"]):
+            await node.faults.write_log(pod, f"{text}\n", container=text[0])
+            await log.until(text)
+    assert log.seen == written
 
 
 async def test_following_crosses_restarts_and_ends_with_the_pod(node):
@@ -92,7 +152,8 @@ async def test_following_crosses_restarts_and_ends_with_the_pod(node):
         assert await texts(node.pods, previous=True) == ["second", "second ends"]
         await node.pods.delete("web")
         assert await log.rest() == ["first", "first ends", "second", "second ends", "third"]
-    assert [type(notice) for notice in (log.notices[0], log.notices[-1])] == [LogStarted, LogEnded]
+    told = [type(notice) for notice in log.notices if not isinstance(notice, LogUnavailable)]
+    assert (told[0], told[-1]) == (LogStarted, LogEnded)
 
 
 @pytest.mark.parametrize("terminated_for", ["0", "300"])
@@ -157,7 +218,8 @@ async def test_a_file_that_is_sent_again_gives_no_repeats(web, node):
     assert log.seen == [*numbers, "GAP", "end"]
 
 
-async def test_pods_come_and_go_within_the_bound(node):
+async def test_pods_come_and_go_within_the_bound(node, monkeypatch):
+    monkeypatch.setattr("ktrio._streams.log._requests._TURN_SECONDS", 600)
     pods, labels = node.pods.with_label("app", "web"), {"app": "web"}
     a = await node.start(name="a", labels=labels)
     await node.start(node.container("echo other; exec sleep 600"), name="other")

@@ -1,7 +1,7 @@
 """Logs: the resume logic, the requests, a container's runs, and pods that come and go."""
 
 from ktrio._streams.log._lines import LogLine
-from ktrio._streams.log._logs import Logs, logs
+from ktrio._streams.log._logs import Logs, job_logs, logs
 from ktrio._streams.log._notices import (
     LogEnded,
     LogGap,
@@ -9,6 +9,7 @@ from ktrio._streams.log._notices import (
     LogQueued,
     LogRetrying,
     LogStarted,
+    LogUnavailable,
 )
 
 __all__ = [
@@ -19,6 +20,8 @@ __all__ = [
     "LogQueued",
     "LogRetrying",
     "LogStarted",
+    "LogUnavailable",
     "Logs",
+    "job_logs",
     "logs",
 ]

@@ -12,11 +12,12 @@ import attrs
 import trio
 
 from ktrio._core import BadRequest, KtrioError, NotFound, ServerError, printable
-from ktrio._streams._containers import Run, first_run, may_run_again, runs_of
-from ktrio._streams.log._job import Job, Place, emit
+from ktrio._streams._containers import Run, runs_of
 from ktrio._streams.log._lines import Entry
 from ktrio._streams.log._notices import LogEnded, LogGap, LogRetrying, LogStarted
-from ktrio._streams.log._reader import ROTATED, Reader, Reply
+from ktrio._streams.log._requests import ROTATED, LogRequests, Reply
+from ktrio._streams.log._runs import first_run, is_waiting, may_run_again, why_unavailable
+from ktrio._streams.log._session import LogSession, Place, emit
 from ktrio._watch import Backoff
 
 if TYPE_CHECKING:
@@ -36,26 +37,37 @@ _BEFORE_FIRST = Run("", -1, 0)
 
 
 class Follower:
-    """`late` says that the pod came after we began, so that all of its output is wanted.
+    """With `every_run`, all of the container's output is wanted, from its first run on.
 
-    With `watched`, someone calls `changed` and `left`, and the pod need not be polled.
+    `late` says that the pod came after we began, and implies that. With `watched`, someone calls
+    `changed` and `left`, and the pod need not be polled.
     """
 
     def __init__(
-        self, job: Job, pod: "Pod", container: str, *, late: bool = False, watched: bool = False
+        self,
+        session: LogSession,
+        pod: "Pod",
+        container: str,
+        *,
+        every_run: bool = False,
+        late: bool = False,
+        watched: bool = False,
     ) -> None:
-        self._job = job
-        self._pods = job.source.pods(pod.metadata.namespace)
+        self._session = session
+        self._pods = session.source.pods(pod.metadata.namespace)
         self._known = pod
         self._uid = pod.metadata.uid
         self._place = Place(pod.metadata.namespace or "", pod.metadata.name, container)
         self._watched = watched
-        self._follows = job.options.follow
+        self._follows = session.options.follow
         self._changed = trio.Event()
         self._left = False
         self._polls = 0
+        self._started = False
+        #: The reason last given for having no log.
+        self._reason: str | None = None
 
-        retry = job.options.retry
+        retry = session.options.retry
         if not self._follows:
             retry = attrs.evolve(retry, max_attempts=retry.max_attempts or _ATTEMPTS)
         self._backoff = Backoff(retry)
@@ -63,12 +75,15 @@ class Follower:
             self._backoff.answered()  # so that a refusal from a starting server is waited out
 
         #: The run that we are reading, and the last one that we have read.
-        self._run = None if late else first_run(pod, container, previous=job.options.previous)
+        first = first_run(pod, container, previous=session.options.previous)
+        self._run = None if late or every_run else first
         self._done = _BEFORE_FIRST
-        tail = job.options.tail if self._run else None
-        self._reader = Reader(job, self._place, tail, self._is_same_run)
+        tail = session.options.tail if self._run else None
+        self._requests = LogRequests(session, self._place, tail, self._is_same_run)
         #: Whether the run's latest request said `previous`.
         self._previous = False
+        #: Whether a later run is over too, so that the node keeps that one's log instead.
+        self._superseded = False
         #: Whether all that we have seen says that we have the run's last line.
         self._seems_whole = False
         #: Requests in a row that brought nothing of a run that should be read by now.
@@ -85,26 +100,42 @@ class Follower:
         self._left = True
         self.changed(pod)
         if pod.metadata.deletion_timestamp is None:
-            self._reader.interrupt()
+            self._requests.interrupt()
         else:  # the open stream is all that is left of the log
-            self._reader.shorten_idle_timeout(_LAST_WORDS)
+            self._requests.shorten_idle_timeout(_LAST_WORDS)
 
     async def find_start(self, *, may_queue: bool) -> None:
         """Find where `tail` begins now, if one request can. `run` does it otherwise."""
         with suppress(KtrioError):
-            await self._reader.find_start(may_queue=may_queue)
+            await self._requests.find_start(may_queue=may_queue)
 
     async def run(self) -> None:
-        await self._job.send([LogStarted(*self._place)])
+        if self._run:
+            await self._announce()
         while True:
             try:
                 if not await self._step():
                     break
             except KtrioError as error:
-                if error is self._job.notifier.callback_error:
+                if error is self._session.notifier.callback_error:
                     raise
                 await self._recover(error)
-        await self._job.send([LogEnded(*self._place)])
+        if self._started:
+            await self._session.send([LogEnded(*self._place)])
+        else:
+            await self._explain()
+
+    async def _announce(self) -> None:
+        self._reason = None
+        if not self._started:
+            self._started = True
+            await self._session.send([LogStarted(*self._place)])
+
+    async def _explain(self) -> None:
+        notice = why_unavailable(self._known, self._place.container)
+        if notice.reason != self._reason:
+            self._reason = notice.reason
+            await self._session.send([notice])
 
     async def _step(self) -> bool:
         """Read the pod, and do what it calls for. Returns whether more may come."""
@@ -120,6 +151,8 @@ class Follower:
         if self._run is None and not await self._choose_run(previous, current):
             if not (self._follows and may_run_again(pod, self._place.container)):
                 return False
+            if current is None or is_waiting(pod, self._place.container):
+                await self._explain()
             await self._wait(math.inf if self._watched else None)
             return True
 
@@ -129,6 +162,7 @@ class Follower:
             await self._abandon("the container was replaced before the end of its log was read")
         else:
             self._previous = run is not current
+            self._superseded = self._previous and current is not None and current.over
             await self._read(run, ending=run.over or pod.metadata.deletion_timestamp is not None)
         return self._follows or self._run is not None
 
@@ -138,13 +172,14 @@ class Follower:
             return False
         unread = previous is not None and previous.id != done.id and previous.number > done.number
         self._run = run = previous if previous and unread else current
+        await self._announce()
         if (missed := run.number - done.number - 1) > 0:
             await self._gap(f"the node no longer has the logs of {missed} of the container's runs")
         return True
 
     async def _read(self, run: Run, *, ending: bool) -> None:
         """One request. `ending` says that the log may vanish at any moment, and rightly."""
-        before, follow = self._reader.latest, self._follows and not run.over
+        before, follow = self._requests.latest, self._follows and not run.over
         seemed_whole, self._seems_whole = self._seems_whole, False
         try:
             reply = await self._request(follow=follow)
@@ -159,7 +194,9 @@ class Follower:
         if reply.error:
             self._seems_whole = ending and (at_end if reply.new_lines else seemed_whole)
             message = "open pods/log {}/{}: the kubelet says: ".format(*self._place) + reply.error
-            return await self._denied(printable(message), run, ending=ending)
+            return await self._denied(
+                printable(message), run, ending=ending, dropped=self._superseded
+            )
         self._seems_whole = at_end
         if not follow and reply.ended and await self._is_read(before, reply):
             self._finish()
@@ -167,7 +204,7 @@ class Follower:
             await self._wait()
 
     async def _request(self, *, follow: bool) -> Reply:
-        reader, before = self._reader, self._reader.latest
+        reader, before = self._requests, self._requests.latest
         if not self._follows and self._goal is None:
             self._goal = await reader.last_entry(previous=self._previous)
         try:
@@ -180,12 +217,12 @@ class Follower:
                     self._polls = self._fruitless = 0
         return reply
 
-    async def _denied(self, message: str, run: Run, *, ending: bool) -> None:
-        """The kubelet answered, but not with the log."""
+    async def _denied(self, message: str, run: Run, *, ending: bool, dropped: bool = False) -> None:
+        """The kubelet answered, but not with the log. If it is `dropped`, waiting cannot help."""
         if not (ending and self._follows):
             raise ServerError(message, {"code": 503, "message": message})
         self._fruitless += run.over
-        if self._fruitless < (_MAX_EMPTY if self._seems_whole else _MAX_FRUITLESS):
+        if self._fruitless < (_MAX_EMPTY if self._seems_whole or dropped else _MAX_FRUITLESS):
             await self._wait()
         else:
             await self._abandon("the node no longer has the log of a run that is over")
@@ -194,7 +231,7 @@ class Follower:
         """After a reply that was not followed. One clean end may be a cut; two alike are not."""
         if not self._follows and reply.tail is not None and reply.new_lines >= reply.tail:
             return True
-        if self._goal and self._reader.has_reached(self._goal):
+        if self._goal and self._requests.has_reached(self._goal):
             return True
         if reply.new_lines:
             return False
@@ -205,7 +242,7 @@ class Follower:
                 return False
             await self._gap(ROTATED)
         if alike and reply.unfinished is not None:
-            await self._reader.send_unfinished(reply.unfinished)
+            await self._requests.send_unfinished(reply.unfinished)
         return True
 
     async def _is_same_run(self) -> bool:
@@ -227,10 +264,10 @@ class Follower:
         self._done, self._run = self._run, None
         self._seems_whole = False
         self._fruitless = self._polls = 0
-        self._reader.next_run()
+        self._requests.next_run()
 
     async def _gap(self, reason: str) -> None:
-        await self._job.send([LogGap(*self._place, reason)])
+        await self._session.send([LogGap(*self._place, reason)])
 
     async def _wait(self, seconds: float | None = None) -> None:
         """Until the pod changes, or for a while that grows as long as nothing happens."""
@@ -239,10 +276,10 @@ class Follower:
             await self._changed.wait()
 
     async def _recover(self, error: KtrioError) -> None:
-        self._reader.release_slot()  # a node that is down must not keep the others waiting
-        reached = self._job.source.reached
+        self._requests.release_slot()  # a node that is down must not keep the others waiting
+        reached = self._session.source.reached
         delay = self._backoff.failed(error, "log", trio.current_time(), reached=reached)
         if delay is None:
             raise error
-        emit(self._job.notifier, LogRetrying(*self._place, error, self._backoff.attempt, delay))
+        emit(self._session.notifier, LogRetrying(*self._place, error, self._backoff.attempt, delay))
         await trio.sleep(delay)

@@ -18,19 +18,20 @@ _MAX_STAMP_SIZE = len("2006-01-02T15:04:05.999999999+07:00 ")
 
 @attrs.frozen
 class LogLine:
-    """One line that `container` of `pod` in `namespace` wrote, to stdout or to stderr.
-
-    `data` is its bytes, without the newline. `timestamp` is when the node's runtime read it.
-    `partial` says that no newline followed: the line goes on in the next `LogLine` of that
-    container, or the output ended there.
-    """
+    """One line that a container wrote, to stdout or to stderr."""
 
     data: bytes
+    """Its bytes, without the newline."""
     timestamp: datetime
+    """When the node's runtime read it."""
     namespace: str
+    """The pod's namespace."""
     pod: str
+    """The pod's name."""
     container: str
+    """The container's name."""
     partial: bool = False
+    """No newline followed: it goes on in the container's next `LogLine`, or the output ended."""
 
     @property
     def text(self) -> str:

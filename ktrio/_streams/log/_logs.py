@@ -1,13 +1,18 @@
 """`logs`: its options, checked before anything is sent, and what the consumer holds."""
 
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, Self
 
 import trio
 
-from ktrio._client import Collection, PodSource
+from ktrio._client import (
+    Collection,
+    PodSource,
+    without_filters,
+)
 from ktrio._core import (
     Notice,
     Notifier,
@@ -20,11 +25,13 @@ from ktrio._core import (
     check_type,
     first_error,
 )
+from ktrio._model import Resource, to_dict
 from ktrio._streams._containers import check_container
-from ktrio._streams.log._job import Job, Options, emit
+from ktrio._streams.log._jobs import follow_job
 from ktrio._streams.log._lines import LogLine, stamp_of
 from ktrio._streams.log._notices import LogNotice
 from ktrio._streams.log._pods import read_logs
+from ktrio._streams.log._session import LogSession, Options, emit
 from ktrio._watch import WATCH_RETRY
 
 
@@ -38,9 +45,10 @@ class Logs:
         on_notice: Callable[[Notice], object] | None,
         max_buffer_size: int,
     ) -> None:
+        self._read: Callable[[LogSession], Awaitable[None]] = read_logs
         self._source = source
         self._options = options
-        self._id = "/".join(filter(None, [source.namespace or "*", options.name]))
+        self._id = "/".join(filter(None, [source.namespace or "*", source.name]))
         self._notifier = Notifier("logs", None, on_notice)
         self._producer = Producer[LogLine | LogNotice, LogLine](
             source.tasks,
@@ -56,7 +64,7 @@ class Logs:
 
     async def _produce(self, sink: Sink[LogLine | LogNotice]) -> None:
         with first_error():  # a refusal hits every container at once
-            await read_logs(Job(self._source, self._options, self._notifier, sink))
+            await self._read(LogSession(self._source, self._options, self._notifier, sink))
 
     def _accept(self, item: LogLine | LogNotice) -> LogLine | None:
         if isinstance(item, LogLine):
@@ -92,15 +100,15 @@ class Logs:
 
 def logs(
     pods: Collection[Any],
-    name: str | None = None,
+    name: str | Resource | Mapping[str, Any] | None = None,
     *,
-    container: str | None = None,
+    container: str | Sequence[str] | None = None,
     all_containers: bool = False,
     follow: bool = False,
     since: datetime | timedelta | float | None = None,
     tail: int | None = None,
     previous: bool = False,
-    max_streams: int = 100,
+    max_streams: int | None = None,
     max_line_size: int = 4 << 20,
     max_buffer_size: int = 128,
     idle_timeout: float = 300.0,
@@ -116,19 +124,24 @@ def logs(
         await nursery.start(ktrio.logs(pods, "web").send_to, send_channel)
 
     Where lines may be missing, `on_notice` gets a `LogGap` and a warning is logged. Errors that
-    waiting cannot mend are raised in the loop, after the lines before them.
+    waiting cannot mend are raised in the loop, after the lines before them. For a container that
+    has no log, `on_notice` gets a `LogUnavailable` with the reason. Without `follow`, a named pod
+    with no log at all raises `BadRequest`.
 
     Args:
         pods: A collection of pods, such as `client.resource(Pod)`.
-        name: The pod. Without it, every pod that the collection's filters match.
-        container: Which container. By default the one that kubectl would choose.
+        name: The pod's name, or the pod itself and never another of its name. Without it, every
+            pod that the collection's filters match.
+        container: The name of a container, or a list of names. By default the one that kubectl
+            would choose.
         all_containers: Read every container, init and ephemeral ones too.
         follow: Wait for containers to start, and go on as they write and restart. It ends when
             the named pod has finished or is gone. Without a name, new pods join and it never ends.
         since: Only lines from this time on, or from so long ago: a `timedelta` or seconds.
         tail: Start so many lines before the end of each log that exists now.
         previous: Read the run before the container's last restart, or the one that awaits it.
-        max_streams: How many logs may be open at once. Others wait, with a `LogQueued` notice.
+        max_streams: How many logs may be open at once, by default all. Beyond that they take
+            turns, with a `LogQueued` notice.
         max_line_size: A line of more bytes than this comes in pieces, marked `partial`.
         max_buffer_size: How many lines may wait for you before the reading stops.
         idle_timeout: Seconds of silence after which a log is opened again, in case its
@@ -138,7 +151,7 @@ def logs(
         on_notice: A plain function that is told of gaps, failures, and logs that start and end.
     """
     source = PodSource("logs", pods, name)
-    check_container(container)
+    containers = _container_names(container)
     for flag, value in [
         ("all_containers", all_containers),
         ("follow", follow),
@@ -151,15 +164,15 @@ def logs(
         raise ValueError("a previous run is over, so it cannot be followed")
     if tail is not None:
         check_count("tail", tail, zero=True)
-    check_count("max_streams", max_streams)
+    if max_streams is not None:
+        check_count("max_streams", max_streams)
     check_count("max_line_size", max_line_size)
     check_count("max_buffer_size", max_buffer_size, zero=True)
     check_seconds("idle_timeout", idle_timeout)
     check_type("retry", retry, Retry)
     check_plain_function("on_notice", on_notice, optional=True)
     options = Options(
-        name=name,
-        container=container,
+        containers=containers,
         all_containers=all_containers,
         follow=follow,
         since_stamp=_stamp(since) if isinstance(since, datetime) else None,
@@ -172,6 +185,31 @@ def logs(
         retry=retry,
     )
     return Logs(source, options, on_notice, max_buffer_size)
+
+
+def job_logs(pods: Collection[Any], jobs: Collection[Any], job: Resource, **options: Any) -> Logs:
+    """Follow every run of every pod of `job`, and end once it is over and all have been read.
+
+    `job` is as the server returned it, and `options` are those of `logs`. The namespaces and
+    filters of `pods` and `jobs` are ignored. It does not say whether the Job succeeded.
+    """
+    namespace, selector = job.metadata.namespace, to_dict(job).get("spec", {}).get("selector")
+    if not (namespace and selector and job.metadata.uid):
+        raise ValueError(f"the Job {job.metadata.name} must be as the server returned it")
+    pods, jobs = (without_filters(c).in_namespace(namespace) for c in (pods, jobs))
+    lines = logs(pods.with_selector(selector), follow=True, **options)
+    lines._read = partial(follow_job, jobs, job)
+    return lines
+
+
+def _container_names(container: str | Sequence[str] | None) -> tuple[str, ...]:
+    if container is None:
+        return ()
+    several = isinstance(container, Sequence) and not isinstance(container, str) and container
+    names: tuple[Any, ...] = tuple(container) if several else (container,)
+    for name in names:
+        check_container("" if name is None else name)
+    return names
 
 
 def _stamp(since: datetime) -> int:

@@ -8,10 +8,10 @@ import attrs
 import trio
 
 from ktrio._core import KtrioError, ObjectKey
-from ktrio._streams.log._job import Job, Place, emit
 from ktrio._streams.log._lines import SECOND, Entry, LogLine, Splitter, split_stamp, time_of
 from ktrio._streams.log._notices import LogGap, LogNotice, LogQueued
 from ktrio._streams.log._resume import MIN_PAUSE, Gap, Pause, Resume
+from ktrio._streams.log._session import LogSession, Place, emit
 from ktrio._transport import Call, Stream
 
 # The reply is text/plain, but asking for that gets a 406.
@@ -24,6 +24,8 @@ _MIN_LAG_SECONDS = MIN_PAUSE / SECOND
 _HEALTHY_SECONDS = 10.0
 # A pod's status trails what its kubelet serves.
 _STATUS_LAG_SECONDS = 1.0
+# How long a followed log keeps its slot among `max_streams` while another waits.
+_TURN_SECONDS = 10.0
 
 ROTATED = "the log was rotated while we were not connected"
 _SKIPPED = "the log was rotated while its reader lagged"
@@ -51,13 +53,17 @@ class Reply:
     error: str = ""
 
 
-class Reader:
+class LogRequests:
     """`is_same_run` asks the server whether a request still gets the run that it was meant for."""
 
     def __init__(
-        self, job: Job, place: Place, tail: int | None, is_same_run: Callable[[], Awaitable[bool]]
+        self,
+        session: LogSession,
+        place: Place,
+        tail: int | None,
+        is_same_run: Callable[[], Awaitable[bool]],
     ) -> None:
-        self._job = job
+        self._session = session
         self._place = place
         self._tail = tail
         #: The stamp at which the tail was found to begin. It stands in for `tail` and `since`.
@@ -68,8 +74,11 @@ class Reader:
         self._waiting = trio.CancelScope()
         self._interrupted = False
         self._has_slot = False
+        self._turn_ends = math.inf
+        self._has_queued = False
+        self._following = False
         #: Seconds of silence after which a reply is dropped.
-        self._idle_timeout = job.options.idle_timeout
+        self._idle_timeout = session.options.idle_timeout
         self._caught_up_at = 0.0
         #: Seconds that we have waited for the consumer since then, less those for the server.
         self._stalled = 0.0
@@ -108,7 +117,7 @@ class Reader:
         """Fix where `tail` begins, or the lines that are written before we read would move it."""
         if self._tail is None or (self._tail and not may_queue):
             return
-        async with self._job.streams:
+        async with self._session.streams:
             if self.hides_next_reply:
                 return await self._request(follow=False, previous=False)
             head = await self._fetch({**self._start(), "limitBytes": "64"})
@@ -119,14 +128,16 @@ class Reader:
 
     @property
     def _since(self) -> int | None:
-        return self._tail_start or self._job.options.since_stamp
+        return self._tail_start or self._session.options.since_stamp
 
     async def read(self, *, follow: bool, previous: bool) -> None:
         """Make one request and send on its new lines. `latest` tells how it went.
 
-        It keeps its slot among `max_streams` until `release_slot`. Otherwise the requests that
-        finish a run would wait behind logs that never end.
+        It keeps its slot among `max_streams` until `release_slot`, or until its turn is over and
+        it asks to follow. So the requests that finish a run never wait behind other logs.
         """
+        if follow and trio.current_time() >= self._turn_ends:
+            self.release_slot()
         if not self._has_slot:
             await self._wait_for_slot()
         if self._has_slot:
@@ -135,23 +146,35 @@ class Reader:
             self.latest = Reply()
 
     async def _wait_for_slot(self) -> None:
-        if not self._job.streams.value:
-            emit(self._job.notifier, LogQueued(*self._place, self._job.options.max_streams))
+        session = self._session
+        if session.options.max_streams and not session.streams.value:
+            if not self._has_queued:
+                self._has_queued = True
+                emit(session.notifier, LogQueued(*self._place, session.options.max_streams))
+            for limit_turn in session.holders:
+                limit_turn()
         with self._interruptible(math.inf):
-            await self._job.streams.acquire()
+            await session.streams.acquire()
             self._has_slot = True
+            session.holders.add(self._limit_turn)
+
+    def _limit_turn(self) -> None:
+        self._turn_ends = min(self._turn_ends, trio.current_time() + _TURN_SECONDS)
+        if self._following:
+            self._waiting.deadline = min(self._waiting.deadline, self._turn_ends)
 
     def release_slot(self) -> None:
         if self._has_slot:
-            self._has_slot = False
-            self._job.streams.release()
+            self._has_slot, self._turn_ends = False, math.inf
+            self._session.holders.remove(self._limit_turn)
+            self._session.streams.release()
 
     async def _request(self, *, follow: bool, previous: bool) -> None:
         start = self._start()
         call = self._call({**start, "follow": "true"} if follow else start, previous=previous)
         # Our own deadline comes first, since a followed log's silence is no failure.
-        silence = self._job.options.idle_timeout + 1
-        source = self._job.source
+        silence = self._session.options.idle_timeout + 1
+        source = self._session.source
         async with source.open_stream(call, silence=silence, late_headers=follow) as stream:
             # With a last line, it is the overlap that shows which run this is.
             if self._resume.last is None and not await self._is_same_run():
@@ -167,13 +190,13 @@ class Reader:
                 self.latest.overlapped = self._resume.overlapped
 
     def _start(self) -> dict[str, str]:
-        options = self._job.options
+        options = self._session.options
         since = self._resume.since
         params = {}
         if since is None:
             since = self._since
             if since is None and options.since_seconds is not None:
-                elapsed = round(trio.current_time() - self._job.began)
+                elapsed = round(trio.current_time() - self._session.began)
                 params["sinceSeconds"] = str(math.ceil(options.since_seconds) + elapsed)
             if self._tail is not None:
                 params["tailLines"] = str(self._tail or _HIDDEN_TAIL)
@@ -186,16 +209,20 @@ class Reader:
         params = {"container": container, "timestamps": "true", **params}
         if previous:
             params["previous"] = "true"
-        return self._job.source.call(ObjectKey(namespace, pod), "log", params, _HEADERS)
+        return self._session.source.call(ObjectKey(namespace, pod), "log", params, _HEADERS)
 
     async def _receive(self, stream: Stream, *, follow: bool) -> None:
-        reply, splitter = self.latest, Splitter(self._job.options.max_line_size)
+        reply, splitter = self.latest, Splitter(self._session.options.max_line_size)
         hidden = self.hides_next_reply
         self._caught_up_at, self._stalled = trio.current_time(), 0.0
+        self._following = follow
+        if self._session.streams.statistics().tasks_waiting:
+            self._limit_turn()
         try:
             while True:
                 asked = trio.current_time()
-                with self._interruptible(self._idle_timeout if follow else math.inf):
+                patience = min(self._idle_timeout, max(0.0, self._turn_ends - asked))
+                with self._interruptible(patience if follow else math.inf):
                     chunk = await stream.receive()
                 if self._waiting.cancelled_caught:
                     break
@@ -217,7 +244,7 @@ class Reader:
                 self._hidden_end = reply.unfinished
             # An empty log has no tail, and the lines that come while we are away all count.
             empty = follow or (reply.ended and (hidden or not reply.unfinished))
-            if reply.new_lines or (self._job.options.follow and empty and not reply.error):
+            if reply.new_lines or (self._session.options.follow and empty and not reply.error):
                 self._tail = None
 
     @property
@@ -246,7 +273,7 @@ class Reader:
             elif follow and self._lagging and await self._rotated_after(item.after):
                 self._resume.starts_file()
                 items.append(LogGap(*self._place, _SKIPPED))
-        await self._job.send(items)
+        await self._session.send(items)
         return True
 
     async def send_unfinished(self, entry: Entry) -> None:
@@ -266,12 +293,12 @@ class Reader:
     async def last_entry(self, *, previous: bool) -> Entry | None:
         """The entry that ends the log now, unless it is a long one."""
         body = await self._fetch({"tailLines": "1", "limitBytes": "65536"}, previous=previous)
-        return [None, *Splitter(self._job.options.max_line_size).feed(body)][-1]
+        return [None, *Splitter(self._session.options.max_line_size).feed(body)][-1]
 
     def has_reached(self, entry: Entry) -> bool:
         return self._resume.has_reached(entry)
 
     async def _fetch(self, params: dict[str, str], *, previous: bool = False) -> bytes:
-        call, silence = self._call(params, previous=previous), self._job.options.idle_timeout
-        async with self._job.source.open_stream(call, silence=silence) as stream:
+        call, silence = self._call(params, previous=previous), self._session.options.idle_timeout
+        async with self._session.source.open_stream(call, silence=silence) as stream:
             return bytes(await stream.read_all())

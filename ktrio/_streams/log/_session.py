@@ -1,7 +1,8 @@
-"""What the readers of one `logs` call share: its options, and the way to its consumer."""
+"""What the containers of one `logs` call share: its options, and the way to its consumer."""
 
 import logging
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -10,7 +11,13 @@ import trio
 from ktrio._client import PodSource
 from ktrio._core import Notifier, Retry, Sink
 from ktrio._streams.log._lines import LogLine
-from ktrio._streams.log._notices import LogGap, LogNotice, LogQueued, LogRetrying
+from ktrio._streams.log._notices import LogGap, LogNotice, LogQueued, LogRetrying, LogUnavailable
+
+# Reasons for having no log that call for no warning. A crash has left its own lines.
+_ROUTINE = {
+    *("Pending", "ContainerCreating", "PodInitializing", "NoPreviousRun"),
+    *("CrashLoopBackOff", "RestartingAllContainers"),
+}
 
 
 class Place(NamedTuple):
@@ -21,8 +28,7 @@ class Place(NamedTuple):
 
 @attrs.frozen(kw_only=True)
 class Options:
-    name: str | None
-    container: str | None
+    containers: tuple[str, ...]
     all_containers: bool
     follow: bool
     #: `since` is one of these. Seconds are left to the node, whose clock may not match ours.
@@ -30,7 +36,7 @@ class Options:
     since_seconds: float | None
     tail: int | None
     previous: bool
-    max_streams: int
+    max_streams: int | None
     max_line_size: int
     idle_timeout: float
     retry: Retry
@@ -40,10 +46,12 @@ def emit(notifier: Notifier, notice: LogNotice) -> None:
     level = logging.WARNING if isinstance(notice, LogGap | LogQueued) else logging.DEBUG
     if isinstance(notice, LogRetrying):  # a single cut is routine
         level = logging.INFO if notice.attempt == 1 else logging.WARNING
+    elif isinstance(notice, LogUnavailable):
+        level = logging.INFO if notice.reason in _ROUTINE else logging.WARNING
     notifier.emit(level, lambda _: notice)
 
 
-class Job:
+class LogSession:
     def __init__(
         self,
         source: PodSource,
@@ -54,7 +62,9 @@ class Job:
         self.source = source
         self.options = options
         self.notifier = notifier
-        self.streams = trio.Semaphore(options.max_streams)
+        self.streams = trio.Semaphore(options.max_streams or sys.maxsize)
+        #: For each log that holds one of `streams`, a way to tell it that another is waiting.
+        self.holders: set[Callable[[], None]] = set()
         self.sink = sink
         self.began = trio.current_time()
         self._turn = trio.Lock()  # a sink takes one sender at a time
