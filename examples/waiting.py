@@ -13,7 +13,7 @@ async def start(pods: ktrio.Collection[Pod]) -> None:
     spec = {"containers": [{"name": "web", "image": "nginx"}]}
     await pods.create({"metadata": {"name": NAME}, "spec": spec})
     # A kubelet's job. It is done here so that the example also runs on a cluster with no nodes.
-    status = {"conditions": [{"type": "Ready", "status": "True"}]}
+    status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
     await pods.patch_strategic(NAME, {"status": status}, subresource="status")
 
 
@@ -23,11 +23,11 @@ async def main() -> None:
         with trio.fail_after(120):  # a deadline is a cancel scope
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(start, pods)
-                pod = await ktrio.wait_for(pods, NAME, conditions.has_condition("Ready"))
+                pod = await ktrio.wait_for(pods, NAME, conditions.ready())
             print(pod.metadata.name, "is ready")
 
-            await pods.delete(NAME)
-            await ktrio.wait_for(pods, NAME, conditions.deleted(uid=pod.metadata.uid))
+            await pods.delete(pod)
+            await ktrio.wait_for(pods, pod, conditions.deleted())
             print(pod.metadata.name, "is gone")
 
 

@@ -1,12 +1,26 @@
 """`wait_for`: watch one object until a condition holds."""
 
 import inspect
-from collections.abc import Callable
-from typing import TypeGuard, TypeVar, overload
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, Generic, TypeGuard, TypeVar, overload
 
-from ktrio._client import Collection, namespaces_of
-from ktrio._core import Notice, Retry, check_callable
-from ktrio._watch import WATCH_RETRY, Event, EventType, MarkerType, watch
+import trio
+
+from ktrio._cache._conditions import Deleted, Ready, StatusCondition, is_met
+from ktrio._cache._readiness import TERMINATING, needs_schema
+from ktrio._client import Collection, Source, selectors_of, without_filters
+from ktrio._core import (
+    DecodeError,
+    Notice,
+    Retry,
+    WaitFailed,
+    check_callable,
+    check_plain_function,
+    check_type,
+    printable,
+)
+from ktrio._watch import WATCH_RETRY, Connected, Event, EventType, MarkerType, Retrying, watch
 from ktrio.models import Resource
 
 T = TypeVar("T", bound=Resource)
@@ -15,7 +29,7 @@ T = TypeVar("T", bound=Resource)
 @overload
 async def wait_for(
     collection: Collection[T],
-    name: str,
+    name: str | T | Mapping[str, Any],
     condition: Callable[[T | None], TypeGuard[Resource]],
     *,
     idle_timeout: float = 90.0,
@@ -27,7 +41,7 @@ async def wait_for(
 @overload
 async def wait_for(
     collection: Collection[T],
-    name: str,
+    name: str | T | Mapping[str, Any],
     condition: Callable[[T | None], object],
     *,
     idle_timeout: float = 90.0,
@@ -38,7 +52,7 @@ async def wait_for(
 ) -> T | None: ...
 async def wait_for(
     collection: Collection[T],
-    name: str,
+    name: str | T | Mapping[str, Any],
     condition: Callable[[T | None], object],
     *,
     idle_timeout: float = 90.0,
@@ -47,15 +61,20 @@ async def wait_for(
     retry: Retry = WATCH_RETRY,
     on_notice: Callable[[Notice], object] | None = None,
 ) -> T | None:
-    """Wait until `condition` is true of the named object, and return what it was true of.
+    """Wait until `condition` is true of one object, and return what it was true of.
 
     The condition gets the object as it is now and after each change, or `None` while it does
-    not exist. What it raises is raised from here. `ktrio.conditions` has the usual ones.
-    For a deadline use a cancel scope.
+    not exist. What it raises is raised from here. `ktrio.conditions` has the usual ones, which
+    raise `WaitFailed` when waiting has become useless.
+
+    For a deadline use a cancel scope. The traceback of `trio.fail_after` says what was last seen.
 
     Args:
-        collection: Where the object is. One that does not match its filters counts as absent.
-        name: The object's name.
+        collection: Where the object is.
+        name: The object's name. One that does not match the collection's filters then counts as
+            absent. Or the object itself, a model or a dict: the wait is then about that very
+            object, whatever the filters. Once it is gone or replaced, the condition gets `None`,
+            and unless it is true of that, `WaitFailed` is raised.
         condition: A plain function of the object or `None`.
         idle_timeout: Seconds of silence after which the connection counts as dead.
         relist_interval: Compare with a fresh list after this many seconds, again and again.
@@ -63,41 +82,126 @@ async def wait_for(
         retry: How long the watch waits after a failure, and when it gives up.
         on_notice: A plain function that is told of connections, lists and failures.
     """
+    check_type("collection", collection, Collection)
     check_callable("condition", condition)
-    one = collection.with_name(name)
-    if collection.namespace is None and (await collection.resolve()).namespaced:
-        which = "several" if namespaces_of(collection) else "all of them"
-        raise ValueError(
-            f"{name!r} needs a namespace, but the collection spans {which}: use in_namespace()"
-        )
-    current: T | None = None
-    listing, changed = True, True
-    async with watch(
-        one,
+    check_plain_function("on_notice", on_notice, optional=True)
+    source = Source(collection)
+    key, uid = await source.locate(name)
+    if key.namespace:
+        collection = collection.in_namespace(key.namespace)
+    if uid is not None or isinstance(condition, Deleted):
+        collection = without_filters(collection)  # or leaving them would look like a deletion
+    label = printable(f"{source.target.type.kind} {key}")
+    wait = _Wait[T](source, label, condition, uid, filtered=bool(selectors_of(collection)))
+
+    def notice(notice: Notice) -> object:
+        if isinstance(notice, Retrying | Connected):
+            wait.trouble = notice.error if isinstance(notice, Retrying) else None
+        return on_notice(notice) if on_notice else None
+
+    events = watch(
+        collection.with_name(key.name),
         markers=True,
         idle_timeout=idle_timeout,
         relist_interval=relist_interval,
         streaming_list=streaming_list,
         retry=retry,
-        on_notice=on_notice,
-    ) as events:
-        while True:
-            item = await anext(events)
-            if isinstance(item, Event):
-                current = None if item.type is EventType.DELETED else item.object
-                changed = True
-            else:
-                listing = item.type is MarkerType.SYNCING
-            # Halfway through a list is no state that the server was ever seen in.
-            if changed and not listing:
-                changed = False
-                if _holds(condition, current):
-                    return current
+        on_notice=notice,
+    )
+    current: T | None = None
+    listing, changed = True, True
+    try:
+        async with events:
+            while True:
+                item = await anext(events)
+                if isinstance(item, Event):
+                    current = None if item.type is EventType.DELETED else item.object
+                    changed = True
+                else:
+                    listing = item.type is MarkerType.SYNCING
+                # Halfway through a list is no state that the server was ever seen in.
+                if changed and not listing:
+                    changed = False
+                    if await wait.is_over(current):
+                        return wait.last
+    except trio.Cancelled as cancelled:
+        cancelled.add_note(wait.note())
+        raise
 
 
-def _holds(condition: Callable[[T | None], object], obj: T | None) -> bool:
-    result = condition(obj)
-    if inspect.iscoroutine(result):  # which is always true
-        result.close()
-        raise TypeError("a condition is a plain function, not an async one")
-    return bool(result)
+class _Wait(Generic[T]):
+    """Holds a condition to the object that is meant, and remembers what it last saw."""
+
+    def __init__(
+        self,
+        source: Source,
+        label: str,
+        condition: Callable[[T | None], object],
+        uid: str | None,
+        *,
+        filtered: bool,
+    ) -> None:
+        self._source = source
+        self._label = label
+        self._condition = condition
+        #: `None` as long as any object of that name will do.
+        self._uid = uid
+        self._filtered = filtered
+        self._seen = False
+        self.last: T | None = None
+        #: Why the watch is not connected.
+        self.trouble: Exception | None = None
+
+    async def is_over(self, obj: T | None) -> bool:
+        self._seen, self.last = True, obj
+        if self._uid is not None and (obj is None or obj.metadata.uid != self._uid):
+            self.last = None
+            # A function that is written for an object that exists trips over `None`.
+            with suppress(AttributeError, TypeError):
+                if self._holds(None):
+                    return True
+            if obj is not None:
+                raise WaitFailed(f"{self._label} was deleted, and a newer object has its name")
+            left = ", or has left the collection's filters" * self._filtered
+            raise WaitFailed(f"{self._label} was deleted{left}")
+        if obj is None or not isinstance(self._condition, StatusCondition):
+            return self._holds(obj)
+        if self._uid is None and not _may_come_back(obj):
+            self._uid = obj.metadata.uid
+        if self._condition == Ready() and needs_schema(obj):
+            in_class = hasattr(getattr(obj, "status", None), "conditions")
+            self._condition = Ready(in_class or await self._source.has_conditions())
+        verdict = self._condition.judge(obj)
+        if verdict is TERMINATING and self._uid is not None:
+            raise WaitFailed(f"{self._label} {verdict.reason}")
+        return is_met(obj, verdict)
+
+    def _holds(self, obj: T | None) -> bool:
+        result = self._condition(obj)
+        if inspect.iscoroutine(result):  # which is always true
+            result.close()
+            raise TypeError("a condition is a plain function, not an async one")
+        return bool(result)
+
+    def note(self) -> str:
+        trouble = f"; the watch was failing: {self.trouble}" if self.trouble else ""
+        return printable(f"ktrio.wait_for was still waiting: {self._last_seen()}{trouble}")
+
+    def _last_seen(self) -> str:
+        if not self._seen:
+            return f"nothing is known of {self._label}"
+        if self.last is None:
+            return f"{self._label} does not exist{' within the filters' * self._filtered}"
+        if isinstance(self._condition, StatusCondition):
+            return f"{self._label} {self._condition.judge(self.last).reason}"
+        seen = f"{self._label} exists, at version {self.last.metadata.resource_version}"
+        with suppress(ValueError, DecodeError):  # only metadata, or a status that is unreadable
+            seen += f", and {Ready(False).judge(self.last).reason}"
+        return seen
+
+
+def _may_come_back(obj: Resource) -> bool:
+    """Whether whoever waits by this name means the next pod that has it, too."""
+    owners = obj.metadata.owner_references
+    of_a_set = any(owner.controller and owner.kind == "StatefulSet" for owner in owners)
+    return obj.kind == "Pod" and (of_a_set or obj.metadata.deletion_timestamp is not None)

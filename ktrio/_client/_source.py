@@ -9,12 +9,14 @@ import attrs
 import msgspec
 
 from ktrio._client._backend import Backend
+from ktrio._client._bodies import Reference
 from ktrio._client._collection import Collection
 from ktrio._client._names import full_name
 from ktrio._client._pages import PAGE_SIZE, Page, list_params, type_fields
+from ktrio._client._schemas import has_conditions
 from ktrio._client._scope import Lookup, Target
 from ktrio._client._server_version import ServerVersion
-from ktrio._core import BadRequest, ClientTasks, Forbidden, NotFound
+from ktrio._core import BadRequest, ClientTasks, Forbidden, NotFound, ObjectKey
 from ktrio._model import Resource, view
 from ktrio._transport import Call, Connection, Stream
 
@@ -77,6 +79,20 @@ class Source:
     def target(self) -> Target:
         assert self._target is not None
         return self._target
+
+    async def locate(
+        self, name_or_obj: str | Resource | Mapping[str, Any]
+    ) -> tuple[ObjectKey, str | None]:
+        """The key of the object meant and its uid, if known, as a call on one object takes them."""
+        ref = Reference.to(name_or_obj)
+        await self.resolve()
+        ref.check_type(self.target)
+        call = self.target.on_one("watch", "GET", ref.name, namespace=ref.namespace)
+        return ObjectKey(call.namespace, ref.name), ref.uid
+
+    async def has_conditions(self) -> bool:
+        """Whether the kind is a custom one whose CRD has `status.conditions`."""
+        return await has_conditions(self._query.backend.session, (await self._query.target()).type)
 
     def from_metadata(self, metadata: Mapping[str, str]) -> Resource:
         """An object of which nothing else is known."""

@@ -80,7 +80,8 @@ async def test_synced_comes_when_no_namespace_is_listing(autojump_clock):
 async def test_an_informer_can_have_each_namespaces_own_markers(autojump_clock):
     script = Namespaces(a=Script(lists=[page(5)]), b=Script(lists=[page(7)]))
     async with script.configmaps() as configmaps:
-        async with watch_each_namespace(configmaps.in_namespaces("a", "b")) as events:
+        watch = watch_each_namespace(configmaps.in_namespaces("a", "b"))
+        async with watch as events:
             markers = {await anext(events) for _ in range(4)}
     assert markers == {
         NamespaceMarker("SYNCING", None, "a"),
