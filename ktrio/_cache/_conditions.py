@@ -57,7 +57,10 @@ class HasCondition(StatusCondition):
 
     def judge(self, obj: Resource) -> Verdict:
         report = Report(obj)
-        of_use = self.type.lower() in _OF_USE and self.status.lower() == "true"
+        wanted = self.type.lower() if self.status.lower() == "true" else None
+        if wanted == "complete" and report.is_a("batch", "Job"):
+            return JobComplete().judge(obj)
+        of_use = wanted in _OF_USE
         if of_use and report.terminating:
             return TERMINATING
         verdict = condition_state(report, self.type, self.status)
