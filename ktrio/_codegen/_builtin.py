@@ -1,17 +1,25 @@
-"""Write the modules of the built-in API groups from a server's OpenAPI and discovery."""
+"""Write the modules of the built-in API groups."""
 
+import importlib
 import re
-from collections.abc import Awaitable, Callable, Collection
-from typing import Any
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import get_args
 
 from ktrio._codegen._facts import facts_source
+from ktrio._codegen._known import MAY_BE_NONE, NEVER_NONE, SECRET
 from ktrio._codegen._layout import literal
 from ktrio._codegen._names import field_names
+from ktrio._codegen._release import Release
 from ktrio._codegen._schemas import Schema, is_optional, leaf_type, properties_of, referred_to
 from ktrio._codegen._source import ClassSource, FieldSource, metadata_source, module_source
 from ktrio._model import Resource, ResourceType
 
-_STABLE = re.compile(r"api/v1|apis/[^/]+/v\d+")
+_STABLE = re.compile(r"io\.k8s\..*\.v\d+\.\w+")
+# The replies of discovery, which belong to no group's document on a server.
+_DISCOVERY = re.compile(
+    r".*\.meta\.v1\.(APIGroup(List)?|APIVersions|GroupVersionForDiscovery|ServerAddressByClientCIDR)"
+)
 _NOTICE = "Written by `python -m ktrio._codegen`: do not edit."
 
 # Types whose schemas do not say what they are.
@@ -21,12 +29,6 @@ _SPECIAL = {
     "io.k8s.apimachinery.pkg.runtime.RawExtension": "Any",
     "io.k8s.apimachinery.pkg.util.intstr.IntOrString": "int | str",
 }
-_NEVER_NONE = {"meta_v1.ObjectMeta": ("name", "uid")}
-_SECRET = {
-    "authentication_v1.TokenRequestStatus": ("token",),
-    "authentication_v1.TokenReviewSpec": ("token",),
-    "core_v1.Secret": ("data", "stringData"),
-}
 # Served when asked for by an Accept header, so the OpenAPI leaves it out.
 _PARTIAL = ResourceType("meta.k8s.io", "v1", "PartialObjectMetadata", "", True)
 # `Resource` needs ObjectMeta, so these classes of meta_v1 are written into `ktrio._model`.
@@ -35,22 +37,9 @@ _METADATA = ("ManagedFieldsEntry", "OwnerReference", "ObjectMeta")
 FOLDERS = {"_metadata.py": "_model", "_facts.py": "_crd"}
 
 
-async def generate_builtin(get: Callable[[str], Awaitable[Any]]) -> dict[str, str]:
-    """Source text by file name. `get` gives the JSON at a path of a server that has no CRDs."""
-    schemas: dict[str, Schema] = {}
-    served: dict[tuple[str, str], Schema] = {}
-    for path, entry in sorted((await get("/openapi/v3"))["paths"].items()):
-        if _STABLE.fullmatch(path):
-            document = await get(entry["serverRelativeURL"])
-            found = document.get("components", {}).get("schemas", {})
-            schemas |= {
-                name: schema for name, schema in found.items() if name.startswith("io.k8s.")
-            }
-            discovery = await get(f"/{path}")
-            for resource in discovery["resources"]:
-                if "/" not in resource["name"]:
-                    served[discovery["groupVersion"], resource["kind"]] = resource
-
+def generate_builtin(release: Release) -> dict[str, str]:
+    """Source text by file name."""
+    schemas = _stable(release.schemas)
     modules: dict[str, list[ClassSource]] = {}
     homes: dict[str, str] = {}
     keys: dict[str, str] = {}
@@ -58,37 +47,75 @@ async def generate_builtin(get: Callable[[str], Awaitable[Any]]) -> dict[str, st
         if "properties" not in schema or _is_list(schema):
             continue
         home, name = _locate(reference)
-        place = _place(schema, served)
+        place = _place(schema, release)
         if place:
             homes[place.api_version] = home
         keys[reference] = f"{home}.{name}"
         fields = _fields(reference, schemas, Resource._fields if place else ())
+        _refuse_changes(home, name, fields)
         modules.setdefault(home, []).append(ClassSource(name, fields, place))
     modules["meta_v1"].append(ClassSource(_PARTIAL.kind, (), _PARTIAL))
     homes[_PARTIAL.api_version] = "meta_v1"
 
-    version = await get("/version")
-    release = f"Kubernetes {int(version['major'])}.{int(version['minor'].rstrip('+'))}"
-    versions = {home: api_version for api_version, home in homes.items()}
+    source = f"as in Kubernetes {release.version}.\n\n{_NOTICE}\n"
+    titles = {home: f"Models of {api_version}" for api_version, home in homes.items()}
     meta = {cls.name: cls for cls in modules["meta_v1"]}
     metadata = metadata_source(
-        f"The metadata of every object, as in {release}.\n\n{_NOTICE}\n",
+        f"The metadata of every object, {source}",
         [meta.pop(name) for name in _METADATA],
         shown_in="ktrio.models.meta_v1",
     )
     modules["meta_v1"] = list(meta.values())
     files = {
         f"{home}.py": module_source(
-            f"Models of {versions[home]}, as in {release}.\n\n{_NOTICE}\n",
+            f"{titles.get(home, 'The parts of this version that stable kinds hold')}, {source}",
             classes,
             modules,
             _METADATA if home == "meta_v1" else (),
         )
         for home, classes in modules.items()
     }
-    title = f"What the built-in classes' schemas say beyond types, as in {release}."
-    facts = facts_source(f"{title}\n\n{_NOTICE}\n", schemas, keys)
+    title = f"What the built-in classes' schemas say beyond types, {source}"
+    facts = facts_source(title, schemas, keys)
     return files | {"_groups.py": _index(homes), "_metadata.py": metadata, "_facts.py": facts}
+
+
+def _stable(schemas: dict[str, Schema]) -> dict[str, Schema]:
+    """The schemas of stable versions, and all that they refer to, even in an alpha version."""
+    found: dict[str, Schema] = {}
+    waiting = [n for n in schemas if _STABLE.fullmatch(n) and not _DISCOVERY.fullmatch(n)]
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            if name not in schemas:
+                raise ValueError(f"the schema {name!r} is referred to, and is missing")
+            found[name] = schemas[name]
+            waiting += _references(schemas[name])
+    return found
+
+
+def _references(schema: Schema) -> Iterator[str]:
+    if reference := referred_to(schema):
+        yield reference
+    inner = [schema[key] for key in ("items", "additionalProperties") if key in schema]
+    for child in [*properties_of(schema).values(), *inner]:
+        yield from _references(child)
+
+
+def _refuse_changes(home: str, name: str, fields: tuple[FieldSource, ...]) -> None:
+    """Programs are written against the present classes, so their attributes must stay."""
+    present = {}
+    with suppress(ModuleNotFoundError, AttributeError):
+        present = getattr(importlib.import_module(f"ktrio.models.{home}"), name)._by_wire
+    for field in fields:
+        if (old := present.get(field.wire)) is None:
+            continue
+        if old.name != field.name:
+            raise ValueError(f"{home}.{name}.{old.name} would be renamed to {field.name}")
+        if (type(None) in get_args(old.hint)) != field.optional:
+            raise ValueError(
+                f"{home}.{name}.{old.name} would change its type: add {field.wire!r} to "
+                f"{'NEVER_NONE' if field.optional else 'MAY_BE_NONE'} in ktrio/_codegen/_known.py"
+            )
 
 
 def _fields(
@@ -104,8 +131,9 @@ def _fields(
         target = referred_to(child)
         is_model = target not in _SPECIAL and "properties" in schemas.get(target, {})
         optional = is_optional(schema, wire, annotation, is_model=is_model)
-        optional &= wire not in _NEVER_NONE.get(f"{home}.{name}", ())
-        options = {"secret": True} if wire in _SECRET.get(f"{home}.{name}", ()) else {}
+        optional &= wire not in NEVER_NONE.get(f"{home}.{name}", ())
+        optional |= wire in MAY_BE_NONE.get(f"{home}.{name}", ())
+        options = {"secret": True} if wire in SECRET.get(f"{home}.{name}", ()) else {}
         fields.append(FieldSource(names[wire], wire, annotation, optional, options))
     return tuple(fields)
 
@@ -134,8 +162,7 @@ def _locate(reference: str) -> tuple[str, str]:
 
 
 def _metadata_type(schema: Schema) -> str:
-    wrapped = schema["properties"].get("metadata", {}).get("allOf", [{}])
-    return str(wrapped[0].get("$ref", "")).rpartition(".")[2]
+    return referred_to(schema["properties"].get("metadata", {})).rpartition(".")[2]
 
 
 def _is_list(schema: Schema) -> bool:
@@ -143,7 +170,7 @@ def _is_list(schema: Schema) -> bool:
     return _metadata_type(schema) == "ListMeta" and "items" in schema["properties"]
 
 
-def _place(schema: Schema, served: dict[tuple[str, str], Schema]) -> ResourceType | None:
+def _place(schema: Schema, release: Release) -> ResourceType | None:
     kinds = schema.get("x-kubernetes-group-version-kind")
     if not kinds or _metadata_type(schema) != "ObjectMeta":
         return None
@@ -151,10 +178,7 @@ def _place(schema: Schema, served: dict[tuple[str, str], Schema]) -> ResourceTyp
     api_version = f"{group}/{version}" if group else version
     if not re.fullmatch(r"[a-z0-9./-]+", api_version):
         raise ValueError(f"{api_version!r} is no API version")
-    resource = served.get((api_version, kind), {})
-    return ResourceType(
-        group, version, kind, resource.get("name", ""), resource.get("namespaced", True)
-    )
+    return release.place(group, version, kind)
 
 
 def _index(homes: dict[str, str]) -> str:

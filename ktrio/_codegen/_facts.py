@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ktrio._codegen._known import KEY_DEFAULTS, NEVER_NONE
 from ktrio._codegen._layout import Group, expression, statement
 from ktrio._codegen._schemas import Schema, referred_to
 from ktrio._model import LIST_KEYS, LIST_TYPE, MAP_TYPE
@@ -24,7 +25,7 @@ def facts_source(docstring: str, schemas: dict[str, Schema], keys: dict[str, str
                 fields[f"{key}.{wire}"] = {"list_type": "set"}
             elif LIST_KEYS in child:
                 item = referred_to(child["items"])
-                implied = _key_defaults(schemas[item], child[LIST_KEYS])
+                implied = _key_defaults(keys[item], schemas[item], child[LIST_KEYS])
                 # A CRD cannot have a key that may be absent, so such a list stays atomic.
                 if None not in implied.values():
                     fields[f"{key}.{wire}"] = {"list_keys": child[LIST_KEYS]}
@@ -38,6 +39,6 @@ def facts_source(docstring: str, schemas: dict[str, Schema], keys: dict[str, str
     return "\n\n".join([f'"""{docstring}"""', "from typing import Any", *tables]) + "\n"
 
 
-def _key_defaults(item: Schema, keys: list[str]) -> dict[str, Any]:
-    optional = [key for key in keys if key not in item.get("required", ())]
-    return {key: item["properties"][key].get("default") for key in optional}
+def _key_defaults(cls: str, item: Schema, keys: list[str]) -> dict[str, Any]:
+    always = [*item.get("required", ()), *NEVER_NONE.get(cls, ())]
+    return {key: KEY_DEFAULTS.get(f"{cls}.{key}") for key in keys if key not in always}

@@ -1,4 +1,4 @@
-"""The metadata of every object, as in Kubernetes 1.34.
+"""The metadata of every object, as in Kubernetes 1.37.
 
 Written by `python -m ktrio._codegen`: do not edit.
 """

@@ -26,5 +26,6 @@ MODULES = {
     "resource.k8s.io/v1": "resource_v1",
     "scheduling.k8s.io/v1": "scheduling_v1",
     "storage.k8s.io/v1": "storage_v1",
+    "storagemigration.k8s.io/v1": "storagemigration_v1",
     "v1": "core_v1",
 }

@@ -1,4 +1,4 @@
-"""Models of admissionregistration.k8s.io/v1, as in Kubernetes 1.34.
+"""Models of admissionregistration.k8s.io/v1, as in Kubernetes 1.37.
 
 Written by `python -m ktrio._codegen`: do not edit.
 """
@@ -10,6 +10,10 @@ from ktrio._model import builtin_field as field
 from ktrio.models import meta_v1
 
 
+class ApplyConfiguration(Model):
+    expression: str | None = None
+
+
 class AuditAnnotation(Model):
     key: str = field()
     value_expression: str = field()
@@ -18,6 +22,10 @@ class AuditAnnotation(Model):
 class ExpressionWarning(Model):
     field_ref: str = field()
     warning: str = field()
+
+
+class JSONPatch(Model):
+    expression: str | None = None
 
 
 class MatchCondition(Model):
@@ -31,6 +39,38 @@ class MatchResources(Model):
     namespace_selector: meta_v1.LabelSelector | None = None
     object_selector: meta_v1.LabelSelector | None = None
     resource_rules: list[NamedRuleWithOperations] = field()
+
+
+class MutatingAdmissionPolicy(
+    Resource,
+    api_version="admissionregistration.k8s.io/v1",
+    namespaced=False,
+):
+    spec: MutatingAdmissionPolicySpec = field()
+
+
+class MutatingAdmissionPolicyBinding(
+    Resource,
+    api_version="admissionregistration.k8s.io/v1",
+    namespaced=False,
+):
+    spec: MutatingAdmissionPolicyBindingSpec = field()
+
+
+class MutatingAdmissionPolicyBindingSpec(Model):
+    match_resources: MatchResources | None = None
+    param_ref: ParamRef | None = None
+    policy_name: str | None = None
+
+
+class MutatingAdmissionPolicySpec(Model):
+    failure_policy: str | None = None
+    match_conditions: list[MatchCondition] = field()
+    match_constraints: MatchResources | None = None
+    mutations: list[Mutation] = field()
+    param_kind: ParamKind | None = None
+    reinvocation_policy: str | None = None
+    variables: list[Variable] = field()
 
 
 class MutatingWebhook(Model):
@@ -54,6 +94,12 @@ class MutatingWebhookConfiguration(
     namespaced=False,
 ):
     webhooks: list[MutatingWebhook] = field()
+
+
+class Mutation(Model):
+    apply_configuration: ApplyConfiguration | None = None
+    json_patch: JSONPatch | None = None
+    patch_type: str = field()
 
 
 class NamedRuleWithOperations(Model):

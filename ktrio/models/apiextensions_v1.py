@@ -1,4 +1,4 @@
-"""Models of apiextensions.k8s.io/v1, as in Kubernetes 1.34.
+"""Models of apiextensions.k8s.io/v1, as in Kubernetes 1.37.
 
 Written by `python -m ktrio._codegen`: do not edit.
 """
@@ -34,6 +34,7 @@ class CustomResourceDefinition(Resource, api_version="apiextensions.k8s.io/v1", 
 class CustomResourceDefinitionCondition(Model):
     last_transition_time: datetime | None = None
     message: str | None = None
+    observed_generation: int | None = None
     reason: str | None = None
     status: str = field()
     type: str = field()
@@ -60,6 +61,7 @@ class CustomResourceDefinitionSpec(Model):
 class CustomResourceDefinitionStatus(Model):
     accepted_names: CustomResourceDefinitionNames = field()
     conditions: list[CustomResourceDefinitionCondition] = field()
+    observed_generation: int | None = None
     stored_versions: list[str] = field()
 
 

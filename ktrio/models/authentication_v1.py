@@ -1,4 +1,4 @@
-"""Models of authentication.k8s.io/v1, as in Kubernetes 1.34.
+"""Models of authentication.k8s.io/v1, as in Kubernetes 1.37.
 
 Written by `python -m ktrio._codegen`: do not edit.
 """
@@ -32,6 +32,7 @@ class TokenRequest(Resource, api_version="authentication.k8s.io/v1", addressable
 
 
 class TokenRequestSpec(Model):
+    attestations: dict[str, list[str]] = field()
     audiences: list[str] = field()
     bound_object_ref: BoundObjectReference | None = None
     expiration_seconds: int | None = None

@@ -1,4 +1,4 @@
-"""Models of autoscaling/v2, as in Kubernetes 1.34.
+"""Models of autoscaling/v2, as in Kubernetes 1.37.
 
 Written by `python -m ktrio._codegen`: do not edit.
 """
@@ -66,6 +66,7 @@ class HorizontalPodAutoscalerBehavior(Model):
 class HorizontalPodAutoscalerCondition(Model):
     last_transition_time: datetime | None = None
     message: str | None = None
+    observed_generation: int | None = None
     reason: str | None = None
     status: str = field()
     type: str = field()

@@ -1,4 +1,4 @@
-"""Models of batch/v1, as in Kubernetes 1.34.
+"""Models of batch/v1, as in Kubernetes 1.37.
 
 Written by `python -m ktrio._codegen`: do not edit.
 """
@@ -9,7 +9,7 @@ from datetime import datetime
 
 from ktrio._model import Model, Resource
 from ktrio._model import builtin_field as field
-from ktrio.models import core_v1, meta_v1
+from ktrio.models import core_v1, meta_v1, scheduling_v1alpha3
 
 
 class CronJob(Resource, api_version="batch/v1"):
@@ -48,6 +48,13 @@ class JobCondition(Model):
     type: str = field()
 
 
+class JobSchedulingConfiguration(Model):
+    disruption_mode: scheduling_v1alpha3.WorkloadPodGroupDisruptionMode | None = None
+    resource_claims: list[scheduling_v1alpha3.WorkloadPodGroupResourceClaim] = field()
+    scheduling_constraints: scheduling_v1alpha3.WorkloadPodGroupSchedulingConstraints | None = None
+    scheduling_policy: scheduling_v1alpha3.WorkloadPodGroupSchedulingPolicy | None = None
+
+
 class JobSpec(Model):
     active_deadline_seconds: int | None = None
     backoff_limit: int | None = None
@@ -60,6 +67,7 @@ class JobSpec(Model):
     parallelism: int | None = None
     pod_failure_policy: PodFailurePolicy | None = None
     pod_replacement_policy: str | None = None
+    scheduling: JobSchedulingConfiguration | None = None
     selector: meta_v1.LabelSelector | None = None
     success_policy: SuccessPolicy | None = None
     suspend: bool | None = None

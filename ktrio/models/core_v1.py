@@ -1,4 +1,4 @@
-"""Models of v1, as in Kubernetes 1.34.
+"""Models of v1, as in Kubernetes 1.37.
 
 Written by `python -m ktrio._codegen`: do not edit.
 """
@@ -129,6 +129,7 @@ class ClusterTrustBundleProjection(Model):
     optional: bool | None = None
     path: str = field()
     signer_name: str | None = None
+    user: int | None = None
 
 
 class ComponentCondition(Model):
@@ -175,6 +176,7 @@ class ConfigMapProjection(Model):
 
 class ConfigMapVolumeSource(Model):
     default_mode: int | None = None
+    default_user: int | None = None
     items: list[KeyToPath] = field()
     name: str | None = None
     optional: bool | None = None
@@ -302,15 +304,18 @@ class DownwardAPIVolumeFile(Model):
     mode: int | None = None
     path: str = field()
     resource_field_ref: ResourceFieldSelector | None = None
+    user: int | None = None
 
 
 class DownwardAPIVolumeSource(Model):
     default_mode: int | None = None
+    default_user: int | None = None
     items: list[DownwardAPIVolumeFile] = field()
 
 
 class EmptyDirVolumeSource(Model):
     medium: str | None = None
+    mode: int | None = None
     size_limit: Quantity | None = None
 
 
@@ -418,6 +423,11 @@ class EventSource(Model):
     host: str | None = None
 
 
+class EvictionResponder(Model):
+    name: str = field()
+    priority: int = field()
+
+
 class ExecAction(Model):
     command: list[str] = field()
 
@@ -466,6 +476,7 @@ class GCEPersistentDiskVolumeSource(Model):
 
 
 class GRPCAction(Model):
+    mode: str | None = None
     port: int = field()
     service: str | None = None
 
@@ -494,6 +505,7 @@ class HTTPGetAction(Model):
     http_headers: list[HTTPHeader] = field()
     path: str | None = None
     port: int | str | None = None
+    protocol: str | None = None
     scheme: str | None = None
 
 
@@ -549,10 +561,15 @@ class ImageVolumeSource(Model):
     reference: str | None = None
 
 
+class ImageVolumeStatus(Model):
+    image_ref: str = field()
+
+
 class KeyToPath(Model):
     key: str = field()
     mode: int | None = None
     path: str = field()
+    user: int | None = None
 
 
 class Lifecycle(Model):
@@ -659,6 +676,24 @@ class NodeAffinity(Model):
     required_during_scheduling_ignored_during_execution: NodeSelector | None = None
 
 
+class NodeAllocatableMappedResources(Model):
+    name: str = field()
+    quantity: Quantity | None = None
+
+
+class NodeAllocatableOverheadResources(Model):
+    name: str = field()
+    per_container: Quantity | None = None
+    per_pod: Quantity | None = None
+
+
+class NodeAllocatableResourceClaimStatus(Model):
+    containers: list[str] = field()
+    mapping: list[NodeAllocatableMappedResources] = field()
+    overhead: list[NodeAllocatableOverheadResources] = field()
+    resource_claim_name: str = field()
+
+
 class NodeCondition(Model):
     last_heartbeat_time: datetime | None = None
     last_transition_time: datetime | None = None
@@ -685,6 +720,10 @@ class NodeDaemonEndpoints(Model):
 
 class NodeFeatures(Model):
     supplemental_groups_policy: bool | None = None
+
+
+class NodePodPreemptionPolicy(Model):
+    disable_resize_preemption: list[str] = field()
 
 
 class NodeRuntimeHandler(Model):
@@ -717,6 +756,7 @@ class NodeSpec(Model):
     external_id: str | None = field("externalID")
     pod_cidr: str | None = field("podCIDR")
     pod_cidrs: list[str] = field("podCIDRs")
+    pod_preemption_policy: NodePodPreemptionPolicy | None = None
     provider_id: str | None = field("providerID")
     taints: list[Taint] = field()
     unschedulable: bool | None = None
@@ -729,6 +769,7 @@ class NodeStatus(Model):
     conditions: list[NodeCondition] = field()
     config: NodeConfigStatus | None = None
     daemon_endpoints: NodeDaemonEndpoints = field()
+    declared_features: list[str] = field()
     features: NodeFeatures | None = None
     images: list[ContainerImage] = field()
     node_info: NodeSystemInfo = field()
@@ -752,6 +793,7 @@ class NodeSystemInfo(Model):
     machine_id: str = field("machineID")
     operating_system: str = field()
     os_image: str = field()
+    running_in_user_namespace: bool | None = None
     swap: NodeSwapStatus | None = None
     system_uuid: str = field("systemUUID")
 
@@ -809,6 +851,7 @@ class PersistentVolumeClaimStatus(Model):
     capacity: dict[str, Quantity] = field()
     conditions: list[PersistentVolumeClaimCondition] = field()
     current_volume_attributes_class_name: str | None = None
+    health_status: VolumeHealthStatus | None = None
     modify_volume_status: ModifyVolumeStatus | None = None
     phase: str | None = None
 
@@ -900,6 +943,8 @@ class PodCertificateProjection(Model):
     key_type: str = field()
     max_expiration_seconds: int | None = None
     signer_name: str = field()
+    user: int | None = None
+    user_annotations: dict[str, str] = field()
 
 
 class PodCondition(Model):
@@ -955,6 +1000,10 @@ class PodSchedulingGate(Model):
     name: str = field()
 
 
+class PodSchedulingGroup(Model):
+    pod_group_name: str | None = None
+
+
 class PodSecurityContext(Model):
     app_armor_profile: AppArmorProfile | None = None
     fs_group: int | None = None
@@ -980,6 +1029,7 @@ class PodSpec(Model):
     dns_policy: str | None = None
     enable_service_links: bool | None = None
     ephemeral_containers: list[EphemeralContainer] = field()
+    eviction_responders: list[EvictionResponder] = field()
     host_aliases: list[HostAlias] = field()
     host_ipc: bool | None = field("hostIPC")
     host_network: bool | None = None
@@ -1003,6 +1053,7 @@ class PodSpec(Model):
     runtime_class_name: str | None = None
     scheduler_name: str | None = None
     scheduling_gates: list[PodSchedulingGate] = field()
+    scheduling_group: PodSchedulingGroup | None = None
     security_context: PodSecurityContext | None = None
     service_account: str | None = None
     service_account_name: str | None = None
@@ -1016,6 +1067,7 @@ class PodSpec(Model):
 
 
 class PodStatus(Model):
+    allocated_resources: dict[str, Quantity] = field()
     conditions: list[PodCondition] = field()
     container_statuses: list[ContainerStatus] = field()
     ephemeral_container_statuses: list[ContainerStatus] = field()
@@ -1024,6 +1076,7 @@ class PodStatus(Model):
     host_ips: list[HostIP] = field("hostIPs")
     init_container_statuses: list[ContainerStatus] = field()
     message: str | None = None
+    node_allocatable_resource_claim_statuses: list[NodeAllocatableResourceClaimStatus] = field()
     nominated_node_name: str | None = None
     observed_generation: int | None = None
     phase: str | None = None
@@ -1033,7 +1086,9 @@ class PodStatus(Model):
     reason: str | None = None
     resize: str | None = None
     resource_claim_statuses: list[PodResourceClaimStatus] = field()
+    resources: ResourceRequirements | None = None
     start_time: datetime | None = None
+    volume_health: list[PodVolumeHealth] = field()
 
 
 class PodTemplate(Resource, api_version="v1"):
@@ -1043,6 +1098,12 @@ class PodTemplate(Resource, api_version="v1"):
 class PodTemplateSpec(Model):
     metadata: meta_v1.ObjectMeta = field()
     spec: PodSpec = field()
+
+
+class PodVolumeHealth(Model):
+    health_conditions: list[VolumeHealthCondition] = field()
+    last_transition_time: datetime | None = None
+    name: str = field()
 
 
 class PortStatus(Model):
@@ -1077,6 +1138,7 @@ class Probe(Model):
 
 class ProjectedVolumeSource(Model):
     default_mode: int | None = None
+    default_user: int | None = None
     sources: list[VolumeProjection] = field()
 
 
@@ -1153,6 +1215,7 @@ class ResourceFieldSelector(Model):
 
 class ResourceHealth(Model):
     health: str | None = None
+    message: str | None = None
     resource_id: str = field("resourceID")
 
 
@@ -1262,6 +1325,7 @@ class SecretReference(Model):
 
 class SecretVolumeSource(Model):
     default_mode: int | None = None
+    default_user: int | None = None
     items: list[KeyToPath] = field()
     optional: bool | None = None
     secret_name: str | None = None
@@ -1297,6 +1361,7 @@ class ServiceAccountTokenProjection(Model):
     audience: str | None = None
     expiration_seconds: int | None = None
     path: str = field()
+    user: int | None = None
 
 
 class ServicePort(Model):
@@ -1457,7 +1522,19 @@ class VolumeDevice(Model):
     name: str = field()
 
 
+class VolumeHealthCondition(Model):
+    message: str | None = None
+    reason: str = field()
+    status: str = field()
+
+
+class VolumeHealthStatus(Model):
+    health_conditions: list[VolumeHealthCondition] = field()
+    last_transition_time: datetime | None = None
+
+
 class VolumeMount(Model):
+    bind_mount_options: list[str] = field()
     mount_path: str = field()
     mount_propagation: str | None = None
     name: str = field()
@@ -1472,6 +1549,7 @@ class VolumeMountStatus(Model):
     name: str = field()
     read_only: bool | None = None
     recursive_read_only: str | None = None
+    volume_status: VolumeStatus | None = None
 
 
 class VolumeNodeAffinity(Model):
@@ -1490,6 +1568,10 @@ class VolumeProjection(Model):
 class VolumeResourceRequirements(Model):
     limits: dict[str, Quantity] = field()
     requests: dict[str, Quantity] = field()
+
+
+class VolumeStatus(Model):
+    image: ImageVolumeStatus | None = None
 
 
 class VsphereVirtualDiskVolumeSource(Model):

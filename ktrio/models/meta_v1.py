@@ -1,4 +1,4 @@
-"""Models of meta.k8s.io/v1, as in Kubernetes 1.34.
+"""Models of meta.k8s.io/v1, as in Kubernetes 1.37.
 
 Written by `python -m ktrio._codegen`: do not edit.
 """
@@ -61,6 +61,11 @@ class FieldSelectorRequirement(Model):
     values: list[str] = _field()
 
 
+class GroupResource(Model):
+    group: str = _field()
+    resource: str = _field()
+
+
 class LabelSelector(Model):
     match_expressions: list[LabelSelectorRequirement] = _field()
     match_labels: dict[str, str] = _field()
@@ -77,11 +82,16 @@ class ListMeta(Model):
     remaining_item_count: int | None = None
     resource_version: str | None = None
     self_link: str | None = None
+    shard_info: ShardInfo | None = None
 
 
 class Preconditions(Model):
     resource_version: str | None = None
     uid: str | None = None
+
+
+class ShardInfo(Model):
+    selector: str = _field()
 
 
 class Status(Model):

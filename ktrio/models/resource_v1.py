@@ -1,4 +1,4 @@
-"""Models of resource.k8s.io/v1, as in Kubernetes 1.34.
+"""Models of resource.k8s.io/v1, as in Kubernetes 1.37.
 
 Written by `python -m ktrio._codegen`: do not edit.
 """
@@ -68,6 +68,7 @@ class Device(Model):
     capacity: dict[str, DeviceCapacity] = field()
     consumes_counters: list[DeviceCounterConsumption] = field()
     name: str = field()
+    node_allocatable_resources: dict[str, NodeAllocatableResource] = field()
     node_name: str | None = None
     node_selector: core_v1.NodeSelector | None = None
     taints: list[DeviceTaint] = field()
@@ -86,9 +87,13 @@ class DeviceAllocationResult(Model):
 
 class DeviceAttribute(Model):
     bool_: bool | None = None
+    bools: list[bool] = field()
     int_: int | None = None
+    ints: list[int] = field()
     string: str | None = None
+    strings: list[str] = field()
     version: str | None = None
+    versions: list[str] = field()
 
 
 class DeviceCapacity(Model):
@@ -128,8 +133,14 @@ class DeviceConstraint(Model):
 
 
 class DeviceCounterConsumption(Model):
+    compatibility_groups: list[str] = field()
     counter_set: str = field()
     counters: dict[str, Counter] = field()
+
+
+class DeviceDerivedAttribute(Model):
+    expression: str = field()
+    name: str = field()
 
 
 class DeviceRequest(Model):
@@ -148,6 +159,7 @@ class DeviceRequestAllocationResult(Model):
     pool: str = field()
     request: str = field()
     share_id: str | None = field("shareID")
+    skip_node_operations: list[str] = field()
     tolerations: list[DeviceToleration] = field()
 
 
@@ -159,6 +171,7 @@ class DeviceSubRequest(Model):
     allocation_mode: str | None = None
     capacity: CapacityRequirements | None = None
     count: int | None = None
+    derived_attributes: list[DeviceDerivedAttribute] = field()
     device_class_name: str = field()
     name: str = field()
     selectors: list[DeviceSelector] = field()
@@ -170,6 +183,26 @@ class DeviceTaint(Model):
     key: str = field()
     time_added: datetime | None = None
     value: str | None = None
+
+
+class DeviceTaintRule(Resource, api_version="resource.k8s.io/v1", namespaced=False):
+    spec: DeviceTaintRuleSpec = field()
+    status: DeviceTaintRuleStatus = field()
+
+
+class DeviceTaintRuleSpec(Model):
+    device_selector: DeviceTaintSelector | None = None
+    taint: DeviceTaint = field()
+
+
+class DeviceTaintRuleStatus(Model):
+    conditions: list[meta_v1.Condition] = field()
+
+
+class DeviceTaintSelector(Model):
+    device: str | None = None
+    driver: str | None = None
+    pool: str | None = None
 
 
 class DeviceToleration(Model):
@@ -185,6 +218,7 @@ class ExactDeviceRequest(Model):
     allocation_mode: str | None = None
     capacity: CapacityRequirements | None = None
     count: int | None = None
+    derived_attributes: list[DeviceDerivedAttribute] = field()
     device_class_name: str = field()
     selectors: list[DeviceSelector] = field()
     tolerations: list[DeviceToleration] = field()
@@ -194,6 +228,22 @@ class NetworkDeviceData(Model):
     hardware_address: str | None = None
     interface_name: str | None = None
     ips: list[str] = field()
+
+
+class NodeAllocatableMapping(Model):
+    capacity_key: str | None = None
+    capacity_multiplier: Quantity | None = None
+    device_multiplier: Quantity | None = None
+
+
+class NodeAllocatableOverhead(Model):
+    per_container: Quantity | None = None
+    per_pod: Quantity | None = None
+
+
+class NodeAllocatableResource(Model):
+    mapping: NodeAllocatableMapping | None = None
+    overhead: NodeAllocatableOverhead | None = None
 
 
 class OpaqueDeviceConfiguration(Model):
@@ -248,6 +298,8 @@ class ResourceSliceSpec(Model):
     driver: str = field()
     node_name: str | None = None
     node_selector: core_v1.NodeSelector | None = None
+    partition_type_attribute: str | None = None
     per_device_node_selection: bool | None = None
     pool: ResourcePool = field()
     shared_counters: list[CounterSet] = field()
+    skip_node_operations: list[str] = field()

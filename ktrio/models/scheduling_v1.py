@@ -1,4 +1,4 @@
-"""Models of scheduling.k8s.io/v1, as in Kubernetes 1.34.
+"""Models of scheduling.k8s.io/v1, as in Kubernetes 1.37.
 
 Written by `python -m ktrio._codegen`: do not edit.
 """

@@ -1,4 +1,4 @@
-"""Models of storage.k8s.io/v1, as in Kubernetes 1.34.
+"""Models of storage.k8s.io/v1, as in Kubernetes 1.37.
 
 Written by `python -m ktrio._codegen`: do not edit.
 """
@@ -21,8 +21,10 @@ class CSIDriverSpec(Model):
     fs_group_policy: str | None = None
     node_allocatable_update_period_seconds: int | None = None
     pod_info_on_mount: bool | None = None
+    prevent_pod_scheduling_if_missing: bool | None = None
     requires_republish: bool | None = None
     se_linux_mount: bool | None = None
+    service_account_token_in_secrets: bool | None = None
     storage_capacity: bool | None = None
     token_requests: list[TokenRequest] = field()
     volume_lifecycle_modes: list[str] = field()
@@ -30,6 +32,7 @@ class CSIDriverSpec(Model):
 
 class CSINode(Resource, api_version="storage.k8s.io/v1", namespaced=False):
     spec: CSINodeSpec = field()
+    status: CSINodeStatus = field()
 
 
 class CSINodeDriver(Model):
@@ -41,6 +44,10 @@ class CSINodeDriver(Model):
 
 class CSINodeSpec(Model):
     drivers: list[CSINodeDriver] = field()
+
+
+class CSINodeStatus(Model):
+    storage_health: list[StorageHealth] = field()
 
 
 class CSIStorageCapacity(Resource, api_version="storage.k8s.io/v1"):
@@ -58,6 +65,20 @@ class StorageClass(Resource, api_version="storage.k8s.io/v1", namespaced=False):
     provisioner: str = field()
     reclaim_policy: str | None = None
     volume_binding_mode: str | None = None
+
+
+class StorageHealth(Model):
+    health_conditions: list[StorageHealthCondition] = field()
+    name: str = field()
+
+
+class StorageHealthCondition(Model):
+    access_mode: str | None = None
+    last_transition_time: datetime | None = None
+    message: str | None = None
+    reason: str = field()
+    status: str = field()
+    volume_mode: str | None = None
 
 
 class TokenRequest(Model):
