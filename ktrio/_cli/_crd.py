@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 
 from ktrio._cli._arguments import Parser
-from ktrio._cli._console import tell, write_document
+from ktrio._cli._console import write_document
 from ktrio._cli._formats import yaml_document
 from ktrio.models import Resource, crd_for, to_dict
 from ktrio.models.apiextensions_v1 import CustomResourceDefinition
@@ -35,19 +35,9 @@ async def run(options: argparse.Namespace) -> int:
             f"no kind is declared in {', '.join(options.modules)}: name the module that has "
             "your subclass of Resource, or a value made by crd_for at its top level"
         )
-    for crd in filter(_needs_conversion, definitions):
-        tell(
-            f"warning: the versions of {crd.metadata.name} differ. With no conversion= in "
-            "crd_for, the server drops any field that one of them lacks"
-        )
     text = "".join(yaml_document(to_dict(crd)) + "\n" for crd in definitions)
     write_document(text, options.output)
     return 0
-
-
-def _needs_conversion(crd: CustomResourceDefinition) -> bool:
-    schemas = [version.schema for version in crd.spec.versions if version.served]
-    return crd.spec.conversion is None and any(schema != schemas[0] for schema in schemas)
 
 
 def _load(name: str) -> ModuleType:

@@ -49,7 +49,8 @@ def _stated(schema: Schema, is_item: bool) -> Iterator[tuple[str, Any]]:
     # controller-gen moves a keyword into an allOf when both a field and its type state it.
     # A field can have each option only once, so the first counts.
     for part in map(mapping, sequence(schema.get("allOf"))):
-        schema = {**part, **schema}
+        taken = {f"exclusive{key.capitalize()}" for key in ("minimum", "maximum") if key in schema}
+        schema = {**{key: part[key] for key in part if key not in taken}, **schema}
     if not is_item and schema.get("default") is not None:
         yield "server_default", schema["default"]
     for option, keyword in KEYWORDS.items():

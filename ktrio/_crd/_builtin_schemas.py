@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ktrio._model import Constraints, JsonSchema, constrained
+from ktrio._model import Constraints, JsonSchema, constrained, or_null
 
 _CONDITION = "meta_v1.Condition"
 # The server's OpenAPI leaves these out. They are what it demands of its own kinds' conditions.
@@ -21,6 +21,9 @@ _CONDITION_LIMITS: dict[str, Constraints] = {
 # Kubernetes also demands a reason, a message and a time, but programs already store conditions
 # without them, and those could no longer be written.
 _CONDITION_REQUIRED = ("type", "status")
+# Go writes null for these, and for a time that is not set. The server drops such a null from a
+# create, but refuses an apply that has one.
+_WRITTEN_AS_NULL = {"core_v1.GRPCAction.service", "core_v1.ProjectedVolumeSource.sources"}
 
 
 def _builtin_bases(cls: Any) -> list[str]:
@@ -49,6 +52,8 @@ def with_builtin_facts(cls: Any, schema: JsonSchema) -> JsonSchema:
             properties[wire] = constrained(properties[wire], FIELDS.get(key, {}))
             if wire in demanded:
                 required.append(wire)
+            elif key in _WRITTEN_AS_NULL or properties[wire].get("format") == "date-time":
+                properties[wire] = or_null(properties[wire])
             if name == _CONDITION:
                 properties[wire] = _condition_field(wire, properties[wire])
         schema = constrained(schema, {"map_type": "atomic"} if name in ATOMIC else {})

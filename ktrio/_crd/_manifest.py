@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 from typing import Any
 
 import attrs
 
 from ktrio._core import check_type
+from ktrio._crd._differences import differences
 from ktrio._crd._version import version_manifest
 from ktrio._crd._webhook_address import WebhookAddress, ca_annotations, client_config
 from ktrio._model import Resource, as_tuple, resource_type
@@ -33,13 +35,16 @@ def crd_manifest(
         "categories": _names("categories", categories),
     }
     metadata: dict[str, Any] = {"name": f"{place.plural}.{place.group}"}
+    versions = [version_manifest(cls, stored=cls is classes[0]) for cls in classes]
     spec = {
         "group": place.group,
         "names": _filled(names),
         "scope": "Namespaced" if place.namespaced else "Cluster",
-        "versions": [version_manifest(cls, stored=cls is classes[0]) for cls in classes],
+        "versions": versions,
     }
-    if conversion is not None:
+    if conversion is None:
+        _check_same_fields(place.kind, versions)
+    else:
         metadata["annotations"] = ca_annotations(conversion)
         spec["conversion"] = {
             "strategy": "Webhook",
@@ -72,6 +77,20 @@ def _check_versions(classes: Sequence[type[Resource]]) -> None:
         if place.version in seen:
             raise ValueError(f"{place.kind} is given twice in the version {place.version}")
         seen.add(place.version)
+
+
+def _check_same_fields(kind: str, versions: list[dict[str, Any]]) -> None:
+    """With no conversion, the server relabels an object and drops what the new version lacks.
+
+    A version that is not served counts too, since objects may still be stored in it.
+    """
+    for one, other in combinations(versions, 2):
+        if paths := list(differences(*(v["schema"]["openAPIV3Schema"] for v in (one, other)))):
+            raise ValueError(
+                f"{one['name']} and {other['name']} of {kind} differ at {', '.join(paths[:5])}, so "
+                "the server would lose data between them: give crd_for a conversion=, or give "
+                "both versions the same fields"
+            )
 
 
 def _names(option: str, names: Iterable[str]) -> list[str]:

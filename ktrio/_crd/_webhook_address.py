@@ -26,10 +26,15 @@ class WebhookAddress:
     """
 
     service: str | None = None
+    """The Service in front of the webhooks, as `"namespace/name"`."""
     port: int = _DEFAULT_PORT
+    """The Service's port."""
     url: str | None = None
+    """An https URL, for webhooks outside the cluster."""
     ca_bundle: bytes | None = attrs.field(default=None, repr=False)
+    """The PEM of the authority that signed the serving certificate."""
     cert_manager: str | None = None
+    """The Certificate, as `"namespace/name"`, whose authority cert-manager fills in."""
 
     def __attrs_post_init__(self) -> None:
         if (self.service is None) == (self.url is None):

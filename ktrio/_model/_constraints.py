@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from ktrio._model._encode import to_json
+from ktrio._model._enforceable import enforceable
 from ktrio._model._json import parse
 from ktrio._model._leaves import QUANTITY, JsonSchema, format_of, or_null
 from ktrio._model._markers import rules_json
@@ -113,8 +114,12 @@ def _problem(option: str, value: Any, schema: JsonSchema) -> str | None:
         return "items applies to a list, or to a map whose values have a type"
     if option == "embedded_resource" and "additionalProperties" in schema:
         return "embedded_resource cannot apply to a map whose values have a type"
-    if (option == "list_keys" or value == "set") and schema.get("items", {}).get("nullable"):
+    is_set = (option, value) == ("list_type", "set")
+    if (option == "list_keys" or is_set) and schema["items"].get("nullable"):
         return f"{option} cannot apply to a list that may hold None"
+    # The server takes such a definition, and then fails every apply.
+    if is_set and schema["items"].get("type") in ("array", "object"):
+        return "list_type='set' applies to a list of scalars: for classes, use list_keys"
     if option == "list_keys" and schema["items"]:
         return _key_problem(value, schema["items"])
     return None
@@ -143,6 +148,9 @@ def constrained(schema: JsonSchema, constraints: Constraints) -> JsonSchema:
     """`schema` with the constraints added. Neither is changed."""
     check_constraints(constraints, schema)
     schema = dict(schema)
+    constraints, more = enforceable(constraints, is_integer="integer" in _types(schema))
+    if more:
+        schema["allOf"] = [*schema.get("allOf", ()), *more]
     for option, value in constraints.items():
         if option == "pattern" and "pattern" in schema:  # that of its type stays in force
             schema["allOf"] = [*schema.get("allOf", ()), {"pattern": value}]
@@ -163,8 +171,6 @@ def constrained(schema: JsonSchema, constraints: Constraints) -> JsonSchema:
         schema = keyed(schema, constraints["list_keys"])
     elif "list_type" in constraints:
         schema.pop(LIST_KEYS, None)
-        if constraints["list_type"] == "set":
-            schema["items"] = _atomic(schema["items"])
     return or_null(schema) if "nullable" in constraints else schema
 
 
@@ -176,10 +182,3 @@ def keyed(schema: JsonSchema, keys: tuple[str, ...]) -> JsonSchema:
     if required := list(dict.fromkeys([*item.get("required", ()), *demanded])):
         item = item | {"required": required}
     return schema | {"items": item, LIST_TYPE: "map", LIST_KEYS: wires}
-
-
-def _atomic(item: JsonSchema) -> JsonSchema:
-    """The members of a set are compared whole."""
-    if item.get("type") == "array":
-        return {key: item[key] for key in item if key != LIST_KEYS} | {LIST_TYPE: "atomic"}
-    return item | {MAP_TYPE: "atomic"} if item.get("type") == "object" else item

@@ -25,11 +25,17 @@ class Rule:
     """
 
     rule: str
+    """The CEL expression, which must be true."""
     message: str | None = attrs.field(default=None, kw_only=True)
+    """One line for whoever wrote an object that fails the rule."""
     message_expression: str | None = attrs.field(default=None, kw_only=True)
+    """CEL that makes the message. Needs Kubernetes 1.27."""
     reason: str | None = attrs.field(default=None, kw_only=True)
+    """The cause that programs see, such as `"FieldValueForbidden"`. Needs Kubernetes 1.28."""
     field_path: str | None = attrs.field(default=None, kw_only=True)
+    """The field to blame, such as `".size"`. Needs Kubernetes 1.28."""
     optional_old_self: bool = attrs.field(default=False, kw_only=True)
+    """Run the rule where there is no old value too. Needs Kubernetes 1.30."""
 
     def __attrs_post_init__(self) -> None:
         check_text("rule", self.rule)
@@ -54,12 +60,17 @@ class Column:
     """
 
     name: str
+    """The heading."""
     path: str | None = attrs.field(default=None, kw_only=True)
+    """The JSONPath of the value, such as `".spec.size"`."""
     type: Literal["string", "integer", "number", "boolean", "date"] | None = attrs.field(
         default=None, kw_only=True
     )
+    """How the value is shown. A `"date"` is shown as an age."""
     description: str | None = attrs.field(default=None, kw_only=True)
+    """What the column means."""
     wide: bool = attrs.field(default=False, kw_only=True)
+    """Whether it shows only with `-o wide`."""
 
     def __attrs_post_init__(self) -> None:
         check_text("the name of a column", self.name)

@@ -22,8 +22,8 @@ def crd_for(
     """The definition that makes a server serve the custom resource `cls`.
 
     `cls` is the version that is stored, and `other_versions` are more classes of the same kind.
-    `conversion` says where the webhook that converts between them is served. Without it, the
-    server changes only an object's `apiVersion`, and drops the fields that the other version lacks.
+    `conversion` says where the webhook that converts between them is served. Versions whose
+    fields differ need one, and raise `ValueError` without it, since the server would lose data.
 
     `short_names` are the abbreviations that kubectl will accept for the kind, as it accepts `po`
     for pods. `categories` are groups such as `all`, by which kubectl gets several kinds at once.

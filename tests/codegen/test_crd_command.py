@@ -15,7 +15,8 @@ KINDS = """
 import ktrio
 from ktrio.models.core_v1 import Pod
 print("noise")
-class CronV2(ktrio.Resource, api_version="a.b/v2", kind="Cron"): pass
+class CronV2(ktrio.Resource, api_version="a.b/v2", kind="Cron"):
+    on: str = "n"
 class Cron(ktrio.Resource, api_version="a.b/v1"):
     "Größe"
     on: str = "y"
@@ -42,7 +43,7 @@ def test_it_prints_only_the_yaml_of_a_files_own_kinds(tmp_path):
     (tmp_path / "operator.py").write_text(KINDS, encoding="utf-8")
     result = run_module("ktrio", "crd", tmp_path / "operator.py")
     assert result.returncode == 0
-    assert result.stderr.startswith("noise\nktrio: warning: the versions of crons.a.b differ")
+    assert result.stderr == "noise\n"
     assert 'default: "y"' in result.stdout  # or kubectl would read a boolean
     stored, other = yaml.safe_load(result.stdout)["spec"]["versions"]
     assert (stored["name"], stored["storage"], other["name"]) == ("v1", True, "v2")
@@ -80,6 +81,7 @@ async def test_a_file_in_a_package_can_import_from_it(crd, name):
         ("other", "", "No module named 'other'"),
         ("api.py", "from ktrio.models.core_v1 import Pod", "no kind is declared"),
         ("api.py", "\nraise SystemExit(0)", r"SystemExit: 0 \(.*api\.py, line 2\)"),
+        ("api", KINDS.replace("on: str", "off: str", 1), r"differ at \.on, \.off"),
         ("api", KINDS.replace("on: str", "on: complex"), "has no schema"),
         ("api", KINDS.replace('a.b/v1"', 'a.b/v1", kind="Job", plural="crons"'), "which version"),
     ],

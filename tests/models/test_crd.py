@@ -1,6 +1,7 @@
 """What classes say about their CRDs, and the mistakes that are caught without a server."""
 
 import dataclasses
+import re
 import runpy
 from collections.abc import Mapping
 from datetime import datetime
@@ -66,6 +67,9 @@ def schema(spec):
         (list[Port], {"list_keys": ["hosts"]}, "must be a string"),
         (list[Port | None], {"list_keys": ["name"]}, "may hold None"),
         (list[str | None], {"list_type": "set"}, "may hold None"),
+        (list[Port], {"list_type": "set"}, "a list of scalars"),
+        (list[list[str]], {"list_type": "set"}, "a list of scalars"),
+        (list[dict[str, str]], {"list_type": "set"}, "a list of scalars"),
         (list[int], {"items": field(pattern="a")}, "in items, pattern"),
         (Mapping[str, int], {"items": field(pattern="a")}, "in items, pattern"),
         (Port, {"items": field()}, "applies to a list"),
@@ -240,6 +244,49 @@ def test_the_first_version_is_stored_and_a_webhook_converts():
     crd = crd_for(Cron, CronV2, conversion=WebhookAddress(url="https://a/b/", ca_bundle=PEM))
     config = crd.spec.conversion.webhook.client_config
     assert (config.url, config.ca_bundle) == ("https://a/b/convert", PEM)
+
+
+def two_versions(one, other):
+    return [
+        declare(spec, field(), Resource, "spec", api_version=f"a.b/v{number}", served=number == 1)
+        for number, spec in enumerate((one, other), 1)
+    ]
+
+
+def spec_with(name, annotation=int, **keywords):
+    return declare(annotation, field(), name=name, **keywords)
+
+
+OPEN = {"preserve_unknown_fields": True}
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "where"),
+    [
+        (spec_with("a"), spec_with("b"), ".spec.a, .spec.b"),
+        (spec_with("a"), spec_with("a", str), ".spec.a"),
+        (list[spec_with("a")], list[spec_with("b")], ".spec[].a, .spec[].b"),
+        (dict[str, int], dict[str, str], ".spec.*"),
+        (dict[str, int], spec_with("a"), ".spec"),
+        (spec_with("a", **OPEN), spec_with("a"), ".spec"),
+        (spec_with("a", Port, **OPEN), spec_with("b", **OPEN), ".spec.a"),
+    ],
+)
+def test_versions_that_differ_need_a_conversion(one, other, where):
+    with pytest.raises(ValueError, match=f"differ at {re.escape(where)}, so .* conversion="):
+        crd_for(*two_versions(one, other))
+    assert crd_for(*two_versions(one, other), conversion=WebhookAddress(service="a/b"))
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (spec_with("value"), declare(int, field(default=1, minimum=1, description="A"))),
+        (spec_with("a", **OPEN), spec_with("b", **OPEN)),
+    ],
+)
+def test_versions_that_hold_the_same_need_none(one, other):
+    assert len(crd_for(*two_versions(one, other)).spec.versions) == 2
 
 
 def test_versions_must_be_of_one_kind():

@@ -1,6 +1,8 @@
 """What the real server makes of the definitions that `crd_for` writes."""
 
 import enum
+import importlib
+import json
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
@@ -10,6 +12,7 @@ import trio
 
 import ktrio
 from ktrio.models import Column, Model, Object, Quantity, Resource, Rule, crd_for, field, to_dict
+from ktrio.models._groups import MODULES
 from ktrio.models.apiextensions_v1 import CustomResourceDefinition
 from ktrio.models.core_v1 import PodTemplateSpec, ServicePort
 from ktrio.models.meta_v1 import Condition, ObjectMeta
@@ -64,7 +67,6 @@ class RigSpec(Model):
     ports: list[Port] = field(list_keys=["name"])
     mirrors: list[Port] = field(list_keys=["base_url"])
     services: list[ServicePort] = field(list_keys=["name"])
-    spans: list[Span] = field(list_type="set", max_items=8)
     limits: dict[str, int] = field(min_properties=1, max_properties=2, items=field(minimum=0))
     whole: dict[str, str] = field(map_type="atomic")
     memory: Quantity | None = field(max_length=8)
@@ -106,18 +108,26 @@ class RigV1beta1(Rig, api_version="rigs.example.com/v1beta1", kind="Rig", deprec
     pass
 
 
-class RigV1alpha1(Resource, api_version="rigs.example.com/v1alpha1", kind="Rig", served=False):
+class RigV1alpha1(Rig, api_version="rigs.example.com/v1alpha1", kind="Rig", served=False):
     pass
 
 
 @pytest.fixture(scope="module", autouse=True)
 def _definition(cluster):
-    if cluster.version < (1, 31):
-        pytest.skip("needs Kubernetes 1.31")
     definition = crd_for(Rig, RigV1beta1, RigV1alpha1, short_names=["rg"], categories=["gear"])
+    if cluster.version < (1, 31):
+        # The manual names these options as needing a newer server.
+        newer = {"selectableFields", "messageExpression", "reason", "fieldPath"}
+
+        def without_newer(node):
+            is_marker = "rule" in node or "served" in node
+            return {k: v for k, v in node.items() if not (is_marker and k in newer)}
+
+        data = json.loads(json.dumps(to_dict(definition)), object_hook=without_newer)
+        definition = ktrio.from_dict(CustomResourceDefinition, data)
 
     async def run(action):
-        async with ktrio.connect(cluster.kubeconfig) as client:
+        async with ktrio.connect(cluster.kubeconfig, field_manager="tests") as client:
             await action(client)
 
     trio.run(run, lambda client: ktrio.apply_all(client, [definition]))
@@ -159,12 +169,10 @@ CASES = [  # a field, a good value, a bad one, and a part of the refusal
     ("ports", [A, B], [A, A], "Duplicate"),
     ("mirrors", [{**A, "baseURL": "u"}], [A], "baseURL: Required"),
     ("services", [{**A, "port": 1, "protocol": "UDP"}], [{"port": 1}], "name: Required"),
-    ("spans", [SPAN], [SPAN, SPAN], "Duplicate"),
     ("limits", {"a": 1}, {}, "at least 1"),
     ("limits", {"a": 1, "b": 1}, {"a": 1, "b": 1, "c": 1}, "at most 2"),
     ("limits", {"a": 0}, {"a": -1}, "greater than or equal to 0"),
     ("memory", "1Gi", "1000000000Gi", "Too long"),
-    ("odd", 1, 2, "2 is even"),
     ("span", SPAN, {"low": 3, "high": 2}, "low is above high"),
     ("open", {"baseURL": "u", "kept": 1}, {}, "baseURL: Required"),
     ("inner", {"apiVersion": "v1", "kind": "A", "x": 1}, {"x": 1}, "kind: Required"),
@@ -184,12 +192,93 @@ async def test_each_constraint_accepts_a_good_value_and_refuses_a_bad_one(rigs):
             await rigs.create(rig(**{name: bad}), dry_run=True)
 
 
+@pytest.mark.needs_server(1, 31)
+async def test_a_rule_can_word_and_place_its_refusal(rigs):
+    with pytest.raises(ktrio.Invalid, match="2 is even"):
+        await rigs.create(rig(odd=2))
+    with pytest.raises(ktrio.Invalid, match="spec: Forbidden"):
+        await rigs.create({"metadata": {"name": "bad"}, "spec": {}})
+
+
+LIMITS = [  # a type, options, good values and bad ones
+    (str, {"format": "k8s-short-name"}, ["a-1", "a" * 63], ["A", "a.b", "a-", "", "a" * 64]),
+    (str, {"format": "k8s-long-name"}, ["a.b", "a" * 253], ["a..b", "a_b", "a" * 254]),
+    (
+        str,
+        {"format": "k8s-long-name", "pattern": "b$", "max_length": 3},
+        ["b"],
+        ["a", "_b", "aaab"],
+    ),
+    (int, {"format": "int32"}, [-(2**31), 2**31 - 1], [-(2**31) - 1, 2**31]),
+    (int, {"format": "int32", "exclusive_minimum": 0, "maximum": 2**40}, [1], [0, 2**31]),
+    (float, {"format": "float"}, [1, -1, 3e38], [4e38, -4e38]),
+    (float, {"minimum": 0.5, "maximum": 2.5}, [0.5, 1, 2, 2.5], [0, 0.4, 2.6, 3]),
+    (float, {"minimum": -2.5, "maximum": -0.5}, [-2.5, -2, -1, -0.5], [-3, -0.4, 0]),
+    (float, {"exclusive_minimum": -0.5, "exclusive_maximum": 1.5}, [-0.4, 0, 1], [-0.5, 1.5, 2]),
+    (float, {"exclusive_minimum": 0.5}, [0.6, 1], [0, 0.5]),
+    (float, {"multiple_of": 0.5}, [0, 2, 2.5], [2.2]),
+    (float, {"multiple_of": 2.5}, [2.5, 5], [2, 4, 1.5]),
+    (float, {"maximum": 1e30}, [1, 1e30], [2e30]),
+    (int, {"maximum": 2**63 - 1}, [1, 2**63 - 1], []),
+]
+
+
+async def test_formats_and_numbers_are_enforced_as_stated(client):
+    body = {f"f{n}": field(**options) for n, (_, options, _, _) in enumerate(LIMITS)}
+    body["__annotations__"] = {f"f{n}": limit[0] for n, limit in enumerate(LIMITS)}
+    kind = type("Gauge", (Resource,), body, api_version="rigs.example.com/v1")
+    (definition,) = await ktrio.apply_all(client, [crd_for(kind)])
+    wrong = []
+    for n, (_, options, good, bad) in enumerate(LIMITS):
+        for value in good + bad:
+            try:
+                await client.resource(kind).apply({"metadata": A, f"f{n}": value}, dry_run=True)
+            except ktrio.Invalid:
+                wrong += [(options, value)] * (value in good)
+            else:
+                wrong += [(options, value)] * (value in bad)
+    await client.resource(CustomResourceDefinition).delete(definition)
+    assert not wrong
+
+
+async def test_a_pod_template_keeps_its_newest_fields_and_takes_gos_nulls(rigs):
+    probe = {"grpc": {"port": 1, "service": None}}
+    claim = {"metadata": {"creationTimestamp": None}, "spec": {}}
+    spec = {
+        "containers": [{**A, "readinessProbe": probe}],
+        "schedulingGroup": {"podGroupName": "g"},
+        "volumes": [
+            {**A, "emptyDir": {"mode": 0o700}},
+            {**B, "ephemeral": {"volumeClaimTemplate": claim}},
+        ],
+    }
+    obj = rig(template={"metadata": {"creationTimestamp": None}, "spec": spec})
+    for write in (rigs.create, rigs.apply):
+        stored = (await write(obj, dry_run=True)).spec.template.spec
+        assert stored.scheduling_group.pod_group_name == "g"
+        assert stored.volumes[0].empty_dir.mode == 0o700
+
+
+async def test_any_built_in_class_can_be_embedded(client):
+    modules = [importlib.import_module(f"ktrio.models.{name}") for name in MODULES.values()]
+    kinds = {
+        cls
+        for module in modules
+        for cls in vars(module).values()
+        if isinstance(cls, type) and issubclass(cls, Resource) and cls is not Resource
+    }
+    body = {"__annotations__": {f"{cls.__module__[13:]}_{cls.__name__}": cls for cls in kinds}}
+    crd = crd_for(type("Everything", (Resource,), body, api_version="rigs.example.com/v1"))
+    stored = await client.resource(CustomResourceDefinition).create(crd, dry_run=True)
+    assert len(stored.spec.versions[0].schema.open_api_v3_schema.properties) > len(kinds) > 70
+
+
 async def test_rules_see_the_old_value_and_the_name(rigs):
     await rigs.apply(rig(size=2))
     await rigs.apply(rig(size=3))
     with pytest.raises(ktrio.Invalid, match="self >= oldSelf"):
         await rigs.apply(rig(size=2))
-    with pytest.raises(ktrio.Invalid, match="spec: Forbidden"):
+    with pytest.raises(ktrio.Invalid, match="name != 'bad'"):
         await rigs.create({"metadata": {"name": "bad"}, "spec": {}})
 
 
@@ -241,6 +330,7 @@ async def test_each_manager_applies_only_its_own_condition(rigs):
             await report("two", **{"type": "Safe", "status": "True"} | wrong)
 
 
+@pytest.mark.needs_server(1, 31)
 async def test_selectors_scale_and_versions(client, rigs):
     await rigs.create(rig(size=1, word="ab"))
     await rigs.patch_merge("r", {"status": {"size": 1, "selector": "a=b"}}, subresource="status")
