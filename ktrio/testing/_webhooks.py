@@ -19,7 +19,6 @@ from ktrio._client import Client, connect
 from ktrio._config import Config, load_config
 from ktrio._core import ApiError, Invalid, NotFound, check_type, open_hidden_nursery
 from ktrio._crd import WebhookAddress, client_config
-from ktrio._model import resource_type
 from ktrio._serve import Receive, Request, Response, Scope, Send, answer, serve
 from ktrio.models import to_dict
 from ktrio.testing._errors import ClusterError, needs_extra
@@ -115,13 +114,15 @@ class _Registry:
         self._undo: list[Callable[[Client], Awaitable[None]]] = []
 
     async def register(self, hooks: Webhooks) -> None:
-        hooked = {resource_type(hook.cls).plural for hook in hooks._hooks.values()}
+        configurations = hooks.configurations(self._name, self._address)
+        rules = [rule for c in configurations for webhook in c.webhooks for rule in webhook.rules]
+        hooked = {plural for rule in rules for plural in rule.resources}
         canary = next((c for c in _CANARIES if c[1] not in hooked), _CANARIES[0])
         async with connect(self._config) as client:
             # Conversion first, as its dry runs are of kinds that may have admission hooks.
-            for crd in hooks._conversions.kinds:
+            for crd in hooks.converted_crds:
                 await self._add_conversion(client, crd)
-            for configuration in hooks.configurations(self._name, self._address):
+            for configuration in configurations:
                 if configuration.webhooks:
                     await self._add_admission(client, to_dict(configuration), *canary)
 

@@ -46,8 +46,9 @@ async def admit(hook: Hook, body: bytes, deadline: float) -> Response:
         None if request.object is None else view(cls, dict(request.object)),
         old_object=None if request.old_object is None else view(cls, request.old_object),
         operation=request.operation,
-        name=request.name,
-        namespace=request.namespace or None,
+        name=_name(request),
+        # The server gives a Namespace's own name as its namespace.
+        namespace=None if _is_namespace(hook.cls) else request.namespace or None,
         subresource=request.sub_resource or None,
         user=view(UserInfo, request.user_info),
         dry_run=bool(request.dry_run),
@@ -72,6 +73,17 @@ async def admit(hook: Hook, body: bytes, deadline: float) -> Response:
     if review.warnings:
         response["warnings"] = review.warnings
     return wire.reply(envelope, response)
+
+
+def _name(request: wire.AdmissionRequest) -> str:
+    """The request's own is empty in a collection delete, and stale once a mutation has renamed."""
+    metadata = (request.old_object or request.object or {}).get("metadata", b"{}")
+    return wire.decode(metadata, wire.Named).name or request.name
+
+
+def _is_namespace(cls: type[Resource]) -> bool:
+    kind = resource_type(cls)
+    return (kind.group, kind.plural) == ("", "namespaces")
 
 
 def _printable_lines(text: str) -> str:

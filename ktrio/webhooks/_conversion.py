@@ -9,7 +9,7 @@ import trio
 from msgspec import Raw
 
 from ktrio._core import describe_type, printable
-from ktrio._model import ResourceType, resource_type
+from ktrio._model import resource_type
 from ktrio._serve import Response
 from ktrio.models import Resource, from_dict, to_dict
 from ktrio.webhooks import _wire as wire
@@ -34,8 +34,8 @@ class Conversions:
     def __init__(self) -> None:
         #: By kind and API version, and then by the API version that they lead to.
         self._steps: dict[tuple[str, str], dict[str, _Step]] = {}
-        #: By the name of their CRD.
-        self.kinds: dict[str, ResourceType] = {}
+        #: The names of their CRDs.
+        self.crds: set[str] = set()
 
     def add(
         self, source: type[Resource], target: type[Resource], function: Callable[[Any], object]
@@ -51,7 +51,7 @@ class Conversions:
         if new.api_version in steps:
             raise ValueError(f"{old.kind} is already converted from {old.version} to {new.version}")
         steps[new.api_version] = _Step(source, target, function)
-        self.kinds[f"{new.plural}.{new.group}"] = new
+        self.crds.add(f"{new.plural}.{new.group}")
 
     async def answer(self, body: bytes, deadline: float) -> Response:
         envelope = wire.decode(body, wire.ConversionReview)

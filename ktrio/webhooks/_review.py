@@ -23,6 +23,7 @@ class Denied(Exception):
             raise ValueError(f"code must be an HTTP status from 400 to 599, not {code!r}")
         super().__init__(message)
         self.code = code
+        """The HTTP status that whoever made the request gets."""
 
 
 class Review(Generic[T]):
@@ -58,14 +59,21 @@ class Review(Generic[T]):
             raise ValueError(f"operation must be one of {OPERATIONS}, not {operation!r}")
         self._object = object
         self.old_object = old_object
+        """The object as it is stored, for an UPDATE or a DELETE, and otherwise `None`."""
         self.operation = operation
+        """`"CREATE"`, `"UPDATE"`, `"DELETE"` or `"CONNECT"`."""
         self.name = name
+        """The object's name. It is empty while the server has yet to generate one."""
         self.namespace = namespace
+        """The object's namespace, or `None` for a kind of the whole cluster."""
         self.subresource = subresource
+        """Such as `"status"`, if the request is for one."""
         self.user = UserInfo() if user is None else user
+        """Who makes the request: `username`, `uid`, `groups` and `extra`."""
         self.dry_run = dry_run
-        #: What `warn` was given.
+        """Whether nothing will be stored."""
         self.warnings: list[str] = []
+        """What `warn` was given."""
 
     def __repr__(self) -> str:
         return f"<Review {describe(self)}>"

@@ -7,7 +7,7 @@ from typing import Any
 
 from ktrio._core import check_callable, check_type, describe_type
 from ktrio._crd import WebhookAddress, ca_annotations, client_config
-from ktrio._model import resource_type
+from ktrio._model import ResourceType, resource_type
 from ktrio.models import Resource, from_dict, to_dict
 from ktrio.models.admissionregistration_v1 import (
     MutatingWebhookConfiguration,
@@ -15,12 +15,21 @@ from ktrio.models.admissionregistration_v1 import (
 )
 from ktrio.models.meta_v1 import LabelSelector
 from ktrio.webhooks._admission import Hook
-from ktrio.webhooks._calls import logger
+from ktrio.webhooks._lockout import sparing
 from ktrio.webhooks._review import OPERATIONS
 
 _LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 # The server never asks about any other operation on these.
 _CONNECTED = {"attach", "exec", "portforward", "proxy"}
+# The one operation that there is on each of these.
+_ONLY = {"binding": "CREATE", "eviction": "CREATE", "token": "CREATE"}
+_ONLY |= dict.fromkeys(["ephemeralcontainers", "resize", "scale", "status"], "UPDATE")
+# So that no webhook can lock a cluster out, the server asks none about these groups' kinds.
+_EXEMPT = {
+    "admissionregistration.k8s.io": "the API server asks",
+    "authentication.k8s.io": "from Kubernetes 1.37 on, the API server asks",
+    "authorization.k8s.io": "from Kubernetes 1.37 on, the API server asks",
+}
 
 
 def make_hook(
@@ -42,6 +51,10 @@ def make_hook(
     check_callable("handler", handler)
     if subresource is not None:
         _check_label("subresource", subresource)
+    if kind.group in _EXEMPT:
+        raise ValueError(f"{_EXEMPT[kind.group]} no webhook about a {kind.kind}: use RBAC")
+    if (kind.group, subresource) == ("", "log"):
+        raise ValueError("the API server asks no webhook about reading a log: use RBAC")
     name = _name_of(handler) if name is None else name
     _check_label("name", name)
     check_choice("failure_policy", failure_policy, ("Fail", "Ignore"))
@@ -52,9 +65,7 @@ def make_hook(
         "apiGroups": [kind.group],
         "apiVersions": [kind.version],
         "resources": ["/".join(filter(None, [kind.plural, subresource]))],
-        "operations": _operations(
-            operations, connects=not kind.group and subresource in _CONNECTED
-        ),
+        "operations": _operations(operations, kind, subresource),
     }
     name = ".".join(filter(None, [name, subresource, kind.plural, kind.version, kind.group]))
     settings = {
@@ -87,13 +98,9 @@ def configurations(
     mutating: list[dict[str, Any]] = []
     validating: list[dict[str, Any]] = []
     for hook in hooks:
-        if address.service is not None and _blocks_every_pod(hook):
-            logger.warning(
-                "webhook %s is asked about every pod, so once its own pods are gone they cannot be "
-                "made again: leave their namespace out with namespace_selector=",
-                hook.name,
-            )
         entry = hook.settings | {"clientConfig": client_config(address, hook.path)}
+        if address.service is not None:
+            entry = sparing(entry, address.service.partition("/")[0])
         (mutating if hook.mutating else validating).append(entry)
     # An empty one too: applying it withdraws the hooks of an earlier release.
     return [
@@ -106,16 +113,6 @@ def _configuration(cls: type[Resource], metadata: object, webhooks: object) -> A
     kind = resource_type(cls)
     head = {"apiVersion": kind.api_version, "kind": kind.kind}
     return from_dict(cls, head | {"metadata": metadata, "webhooks": webhooks})
-
-
-def _blocks_every_pod(hook: Hook) -> bool:
-    (rule,) = hook.settings["rules"]
-    return (
-        (rule["apiGroups"], rule["resources"]) == ([""], ["pods"])
-        and "CREATE" in rule["operations"]
-        and hook.settings["failurePolicy"] == "Fail"
-        and not hook.settings.keys() & {"namespaceSelector", "objectSelector", "matchConditions"}
-    )
 
 
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
@@ -143,7 +140,10 @@ def _strings(name: str, values: Iterable[str]) -> list[str]:
     raise ValueError(f"{name} must be a list of strings, not {values!r}")
 
 
-def _operations(operations: Sequence[str] | None, *, connects: bool) -> list[str]:
+def _operations(
+    operations: Sequence[str] | None, kind: ResourceType, subresource: str | None
+) -> list[str]:
+    connects = not kind.group and subresource in _CONNECTED
     if operations is None:
         return ["CONNECT"] if connects else ["CREATE", "UPDATE"]
     chosen = _strings("operations", operations)
@@ -153,6 +153,8 @@ def _operations(operations: Sequence[str] | None, *, connects: bool) -> list[str
     possible = [operation for operation in OPERATIONS if (operation == "CONNECT") == connects]
     for operation in chosen:
         check_choice("each of operations", operation, possible)
+    if (only := _ONLY.get(subresource or "")) and only not in chosen:
+        raise ValueError(f"operations must hold {only!r}, the only one on {subresource}")
     return list(dict.fromkeys(chosen))
 
 

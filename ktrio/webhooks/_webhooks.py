@@ -154,13 +154,21 @@ class Webhooks:
         check_callable("function", function)
         self._conversions.add(source, target, function)
 
+    @property
+    def converted_crds(self) -> list[str]:
+        """The sorted names of the CRDs that `convert` was called for, as in `crons.example.com`."""
+        return sorted(self._conversions.crds)
+
     def configurations(
         self, name: str, address: WebhookAddress
     ) -> list[MutatingWebhookConfiguration | ValidatingWebhookConfiguration]:
         """The two objects, both called `name`, that make the API server call `address`.
 
         Apply them with `ktrio.apply_all`. Conversion is set up in the CRD: give the same address
-        to `ktrio.crd_for`.
+        to `ktrio.crd_for`. This does no I/O, and gives the same objects on every run.
+
+        Behind a Service, a hook that could keep its own pods from starting is not asked about the
+        Service's namespace or `kube-system`, unless one of its selectors demands a label.
         """
         return configurations(self._hooks.values(), name, address)
 

@@ -24,6 +24,10 @@ class Kind(msgspec.Struct, kw_only=True):
         return f"{self.group}/{self.version}" if self.group else self.version
 
 
+class Named(msgspec.Struct):
+    name: str | None = None
+
+
 class AdmissionRequest(msgspec.Struct, rename="camel"):
     uid: str
     kind: Kind

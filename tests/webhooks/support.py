@@ -5,6 +5,8 @@ import json
 
 import httpx
 
+import ktrio
+
 
 async def post(hooks, path, **options):
     async with httpx.AsyncClient(transport=httpx.ASGITransport(hooks)) as http:
@@ -25,8 +27,9 @@ def admission(obj, old=None, **fields):
 
 
 def only_path(hooks):
-    (path,) = hooks._hooks
-    return path
+    configurations = hooks.configurations("ours", ktrio.WebhookAddress(service="ops/hooks"))
+    (webhook,) = (webhook for one in configurations for webhook in one.webhooks)
+    return webhook.client_config.service.path
 
 
 async def admit(hooks, obj, old=None, timeout="10s", **fields):

@@ -8,6 +8,9 @@ import pytest
 import trio
 
 import ktrio
+from ktrio.models import admissionregistration_v1
+from ktrio.models.authentication_v1 import TokenReview
+from ktrio.models.coordination_v1 import Lease
 from ktrio.models.core_v1 import ConfigMap, Container, Pod, Secret
 from ktrio.models.meta_v1 import LabelSelector
 from ktrio.webhooks import Denied, Review, Webhooks
@@ -267,12 +270,58 @@ def test_configurations_say_what_the_hooks_were_given():
     ]
 
 
-def test_a_hook_that_would_block_its_own_pods_gets_a_warning(caplog):
-    validating(allow, namespace_selector={"a": "b"}).configurations("ours", SERVICE)
-    validating(allow, ConfigMap).configurations("ours", SERVICE)
-    assert not caplog.text
-    validating(allow).configurations("ours", SERVICE)
-    assert "allow.pods.v1 is asked about every pod" in caplog.text
+def namespaces(operator, *values, key="kubernetes.io/metadata.name"):
+    term = {"key": key, "operator": operator} | ({"values": list(values)} if values else {})
+    return ktrio.from_dict(LabelSelector, {"matchExpressions": [term]})
+
+
+@pytest.mark.parametrize(
+    ("cls", "options", "is_spared"),
+    [
+        (Pod, {}, True),
+        (Pod, {"subresource": "binding"}, True),
+        (Pod, {"match_conditions": ["true"]}, True),
+        (Pod, {"namespace_selector": namespaces("NotIn", "other")}, True),
+        (Pod, {"object_selector": namespaces("DoesNotExist", key="skip")}, True),
+        (Lease, {}, True),
+        (Pod, {"namespace_selector": namespaces("NotIn", "ops")}, False),
+        (Pod, {"namespace_selector": namespaces("Exists")}, False),
+        (Pod, {"namespace_selector": {"a": "b"}}, False),
+        (Pod, {"object_selector": {"a": "b"}}, False),
+        (Pod, {"failure_policy": "Ignore"}, False),
+        (Pod, {"operations": ["DELETE"]}, False),
+        (Pod, {"subresource": "exec"}, False),
+        (ConfigMap, {}, False),
+    ],
+)
+def test_a_hook_that_could_block_its_own_pods_leaves_them_out(cls, options, is_spared):
+    hooks = validating(allow, cls, **options)
+
+    def selector(address):
+        return hooks.configurations("ours", address)[1].webhooks[0].namespace_selector
+
+    expected = selector(ktrio.WebhookAddress(url="https://127.0.0.1"))
+    if is_spared:
+        expected = expected or LabelSelector()
+        expected.match_expressions += namespaces("NotIn", "kube-system", "ops").match_expressions
+    assert selector(SERVICE) == expected
+    assert selector(SERVICE) == expected  # the first call has left nothing behind
+
+
+@pytest.mark.parametrize(
+    ("cls", "options"),
+    [
+        (admissionregistration_v1.ValidatingWebhookConfiguration, {}),
+        (admissionregistration_v1.MutatingWebhookConfiguration, {}),
+        (admissionregistration_v1.MutatingAdmissionPolicyBinding, {}),
+        (TokenReview, {}),
+        (Pod, {"subresource": "log"}),
+    ],
+)
+def test_a_hook_that_would_never_be_called_is_refused(cls, options):
+    for add in (validating, mutating):
+        with pytest.raises(ValueError, match="asks no webhook"):
+            add(allow, cls, **options)
 
 
 @pytest.mark.parametrize(
@@ -284,6 +333,8 @@ def test_a_hook_that_would_block_its_own_pods_gets_a_warning(caplog):
         {"operations": ["create"]},
         {"operations": ["CONNECT"]},
         {"operations": ["CREATE"], "subresource": "exec"},
+        {"operations": ["DELETE"], "subresource": "eviction"},
+        {"operations": ["CREATE"], "subresource": "status"},
         {"subresource": "a/b"},
         {"name": "A"},
         {"namespace_selector": "a=b"},

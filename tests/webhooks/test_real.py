@@ -1,13 +1,16 @@
 """The real API server calls the handlers."""
 
+from typing import Any
+
 import pytest
 import trio
 
 import ktrio
 from ktrio.models.apps_v1 import Deployment
 from ktrio.models.autoscaling_v1 import Scale
-from ktrio.models.core_v1 import ConfigMap, Container, Pod, PodSpec
+from ktrio.models.core_v1 import ConfigMap, Container, Namespace, Pod, PodSpec
 from ktrio.webhooks import Denied, Webhooks
+from tests.models.helpers import exact
 from tests.webhooks.test_conversion import V1, V2
 
 CONTAINERS = [{"name": "app", "image": "app"}]
@@ -69,6 +72,86 @@ async def test_a_review_says_what_the_request_was(cluster, client, namespace):
     assert {(r.namespace, r.name, r.user.username) for r in seen} == {(namespace, "a", "admin")}
     assert [r.old_object and r.old_object.data for r in seen] == [None, None, {}, {"k": "v"}]
     assert seen[2].object.data == {"k": "v"}
+
+
+async def test_a_name_is_the_objects_own_however_the_request_came(cluster, client):
+    def rename(review):
+        if review.name == "alias":
+            review.object.metadata.name = "forbidden"
+
+    def protect(review):
+        if (review.operation, review.name) in [("DELETE", "precious"), ("CREATE", "forbidden")]:
+            raise Denied("not that one")
+
+    configmaps, hooks = client.resource(ConfigMap), Webhooks()
+    hooks.mutate(ConfigMap, rename)
+    hooks.validate(ConfigMap, protect, operations=["CREATE", "DELETE"])
+    async with cluster.webhooks(hooks):
+        await configmaps.create(named("precious"))
+        with pytest.raises(ktrio.Forbidden, match="not that one"):
+            await client.raw("DELETE", f"/api/v1/namespaces/{client.namespace}/configmaps")
+        with pytest.raises(ktrio.Forbidden, match="not that one"):
+            await configmaps.create(named("alias"))
+    assert await configmaps.get("precious")
+
+
+async def test_a_namespace_is_in_no_namespace(cluster, client, namespace):
+    hooks, seen = Webhooks(), []
+    hooks.validate(Namespace, seen.append, operations=["UPDATE", "DELETE"])
+    async with cluster.webhooks(hooks):
+        await client.resource(Namespace).patch_merge(namespace, named(namespace, a="b"))
+        await client.resource(Namespace).delete(namespace, dry_run=True)
+    assert [(review.name, review.namespace) for review in seen] == [(namespace, None)] * 2
+
+
+async def test_a_hook_that_is_down_lets_its_own_pods_start(client, namespace):
+    hooks = Webhooks()
+    hooks.validate(Pod, deny)
+    # No such Service exists, so the server fails the call without dialling anything.
+    address = ktrio.WebhookAddress(service=f"{namespace}/hooks")
+    _, configuration = hooks.configurations("down", address)
+    pod = named("web") | {"spec": {"containers": CONTAINERS}}
+
+    async def is_blocked(namespace):
+        try:
+            await client.resource(Pod).in_namespace(namespace).create(pod, dry_run=True)
+        except ktrio.ServerError:
+            return True
+        return False
+
+    async def wait_until_blocked(wanted):
+        with trio.fail_after(60):
+            while await is_blocked("default") != wanted:  # noqa: ASYNC110
+                await trio.sleep(0.02)
+
+    configurations = client.resource(type(configuration))
+    await configurations.create(configuration)
+    try:
+        await wait_until_blocked(True)
+        assert not await is_blocked(namespace)
+        assert not await is_blocked("kube-system")
+    finally:
+        await configurations.delete("down")
+        await wait_until_blocked(False)
+
+
+async def test_the_server_reads_a_patch_as_it_was_meant(cluster, client):
+    class Bag(ktrio.Resource, api_version="patches.example.com/v1"):
+        spec: dict[str, Any]
+
+    before = {"-": 1, "": 1, "0": [1, None, 2], "a/b~": {"x": None}, "n": None, "t": 1, "<": "&"}
+    after = {"-": 2, "": {"": None}, "0": [None, 2, 2, []], "a/b~": {}, "n": 2**53 + 1, "t": True}
+
+    def change(review):
+        review.object.spec = after
+
+    hooks = Webhooks()
+    hooks.mutate(Bag, change)
+    (crd,) = await ktrio.apply_all(client, [ktrio.crd_for(Bag)])
+    async with cluster.webhooks(hooks):
+        bag = await client.resource(Bag).create(named("a") | {"spec": before}, dry_run=True)
+    await client.resource("customresourcedefinitions").delete(crd.metadata.name)
+    assert exact(bag.spec) == exact(after)
 
 
 async def test_a_mutation_keeps_what_the_class_does_not_declare(cluster, client):
