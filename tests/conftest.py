@@ -50,10 +50,12 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         config.hook.pytest_deselected(items=slow)
         items[:] = [item for item in items if not _needs_cluster(item)]
     else:
-        # Short files go last, so that the workers finish together. A folder's slow files stay
-        # side by side, so that a worker starts that folder's own cluster once.
-        slow_files = {item.path for item in slow}
-        items.sort(key=lambda item: item.path not in slow_files)
+        # Short files go last, so that the workers finish together. Before them go those that need
+        # a node, whose cluster uses CPU from its start to the end of the run. A folder's other
+        # files stay side by side, so that a worker starts that folder's own cluster once.
+        rank = {item.path: 0 for item in slow}
+        rank |= {item.path: 1 for item in slow if "node_cluster" in item.fixturenames}
+        items.sort(key=lambda item: rank.get(item.path, 2))
 
 
 @pytest.fixture(scope="session", autouse=True)
