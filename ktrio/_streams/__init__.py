@@ -2,7 +2,8 @@
 
 from ktrio._streams._copy import copy_from, copy_to
 from ktrio._streams._exec import open_attach, open_exec, run_exec
-from ktrio._streams._ports import forward_port, open_port
+from ktrio._streams._forwarder import forward_port
+from ktrio._streams._ports import open_port
 from ktrio._streams._process import PodProcess
 from ktrio._streams.log import (
     LogEnded,
@@ -13,6 +14,8 @@ from ktrio._streams.log import (
     LogRetrying,
     Logs,
     LogStarted,
+    LogUnavailable,
+    job_logs,
     logs,
 )
 
@@ -24,11 +27,13 @@ __all__ = [
     "LogQueued",
     "LogRetrying",
     "LogStarted",
+    "LogUnavailable",
     "Logs",
     "PodProcess",
     "copy_from",
     "copy_to",
     "forward_port",
+    "job_logs",
     "logs",
     "open_attach",
     "open_exec",

@@ -1,36 +1,21 @@
-"""Kubernetes' numbered channels over a WebSocket: the handshake, the framing and the pings."""
+"""Numbered channels over an upgraded connection: its reading, its writing and its pings."""
 
-import base64
-import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
-from itertools import groupby
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, closing, suppress
 
 import trio
 
-from ktrio._client import PodSource
-from ktrio._core import (
-    Forbidden,
-    ObjectKey,
-    TransportError,
-    UnknownResource,
-    api_error,
-    open_hidden_nursery,
-)
-from ktrio._transport import Params
+from ktrio._core import TransportError, open_hidden_nursery
+from ktrio._streams._framing import PING_NUMBERS, SPDY, Framing, Message
 
-#: It passes through to the container's runtime, but cannot close a channel.
-V4 = "v4.channel.k8s.io"
-#: It can close stdin, but the API server translates it, and reports a cut there as success.
-V5 = "v5.channel.k8s.io"
+#: So much input fits into a process's pipe, whether or not it reads.
+PIPE_SIZE = 1 << 16
 
-# The server takes each frame for a message, and hangs up on one of over 32 MiB.
+# The server takes each WebSocket frame for a message, and hangs up on one of over 32 MiB.
 _MAX_SENT = 1 << 18
-_MAX_RECEIVED = 1 << 25
 # Below the idle limits of common load balancers.
 _PING_SECONDS = 20.0
 _MAX_UNANSWERED_PINGS = 3
-_GOODBYE_SECONDS = 5.0
 
 
 class Broken(TransportError, trio.BrokenResourceError):
@@ -41,25 +26,26 @@ class Channels:
     """One task receives, and any may send. Cancelling a send leaves the connection usable."""
 
     def __init__(
-        self, stream: trio.abc.Stream, protocol: str, action: str, nursery: trio.Nursery
+        self, stream: trio.abc.Stream, framing: Framing, action: str, nursery: trio.Nursery
     ) -> None:
-        from websockets.protocol import Protocol, Side, State  # only these calls need it
-
-        self.protocol = protocol
+        self.protocol = framing.protocol
         #: What the request was, for messages.
         self.action = action
+        #: Bytes of data so far.
+        self.sent = 0
+        #: Whether a ping follows all data, so that `unconfirmed` is soon up to date.
+        self.confirms = False
         self._stream = stream
-        self._websocket = Protocol(Side.CLIENT, state=State.OPEN, max_size=_MAX_RECEIVED)
-        self._fragments: list[bytes] = []
+        self._framing = framing
+        self._messages_sent = 0
+        self._ended_channels: set[int] = set()
+        self._received: list[Message] = []
         self._has_output = trio.Event()
         #: Set once what is queued now has been written, or never will be.
         self._written = trio.Event()
         self._writing: trio.Event | None = None
-        self._broken = False
-        self._ended = trio.Event()
-        #: Whether we have sent data that the server may not have read yet.
-        self._unconfirmed = False
-        self._sent_since_ping = False
+        self._broken = self._ended = False
+        self._heard = trio.lowlevel.ParkingLot()
         self._nursery = nursery
         self._scopes: list[trio.CancelScope] = []
         self.start(self._write)
@@ -75,26 +61,53 @@ class Channels:
         self._nursery.start_soon(run, self._scopes[-1], name=f"ktrio {self.action}")
 
     def close(self) -> None:
-        self._end()
+        self.give_up()
         for scope in self._scopes:
             scope.cancel()
 
+    def give_up(self) -> None:
+        """Nothing more will be written or read, so let go of those who wait for that."""
+        self._broken = self._ended = True
+        self._heard.unpark_all()
+        for event in (self._written, self._writing):
+            if event is not None:
+                event.set()
+
     @property
-    def _open(self) -> bool:
-        return self._websocket.state.name == "OPEN" and not self._broken
+    def is_open(self) -> bool:
+        return not (self._broken or self._framing.finished)
+
+    @property
+    def unconfirmed(self) -> bool:
+        """Whether the server may not have read all data. A ping has the number of messages."""
+        return self._framing.pong != self._messages_sent
+
+    def _ping(self) -> None:
+        self._framing.ping(self._messages_sent)
+        self._has_output.set()
+
+    def end(self, channel: int) -> None:
+        """Tell the server, after what is queued, that nothing more comes on `channel`."""
+        if self.is_open and channel not in self._ended_channels:
+            self._framing.end(channel)
+            self._has_output.set()
+        self._ended_channels.add(channel)
 
     def send_soon(self, channel: int, data: bytes | memoryview) -> None:
         """Queue one message. It is dropped if the connection has ended."""
-        if self._open:
-            self._websocket.send_binary(b"".join([bytes([channel]), data]))
-            self._unconfirmed = self._sent_since_ping = True
+        if self.is_open:
+            self._framing.send(channel, data)
+            self.sent += len(data)
+            self._messages_sent = (self._messages_sent + 1) % PING_NUMBERS
             self._has_output.set()
+            if self.confirms:
+                self._ping()
 
     async def send(self, channel: int, data: bytes | bytearray | memoryview) -> None:
         view = memoryview(data).cast("B")
         await self._flush()  # of a send that was cancelled, or the queue could grow without end
         for start in range(0, len(view), _MAX_SENT):
-            if not self._open:
+            if not self.is_open or channel in self._ended_channels:
                 raise Broken(f"{self.action}: the connection has ended")
             self.send_soon(channel, view[start : start + _MAX_SENT])
             await self._flush()
@@ -112,7 +125,7 @@ class Channels:
             await self._has_output.wait()
             self._has_output = trio.Event()
             self._writing, self._written = self._written, trio.Event()
-            data = b"".join(self._websocket.data_to_send())
+            data = self._framing.take_outgoing()
             try:
                 if data and not self._broken:
                     await self._stream.send_all(data)
@@ -122,30 +135,34 @@ class Channels:
                 self._writing.set()
                 self._writing = None
 
-    async def receive(self) -> list[tuple[int, bytes]]:
-        """The next data by channel, or nothing once the server has closed the WebSocket."""
-        try:
-            while self._websocket.close_rcvd is None:
-                if messages := self._parse(await self._read()):
-                    return messages
-        except Broken:
-            self._end()
-            raise
-        self._end()
-        return []
+    async def greet(self) -> None:
+        """Wait until the server has accepted the channels, since it drops data before that."""
+        self._has_output.set()
+        while not (self._framing.ready or self._framing.finished):
+            await self._take_in()
 
-    def _end(self) -> None:
-        """Nothing more will be written, so let go of those who wait for that."""
-        self._broken = True
-        for event in (self._ended, self._written, self._writing):
-            if event is not None:
-                event.set()
+    async def receive(self) -> list[Message]:
+        """The next data by channel, or nothing once the server has finished."""
+        try:
+            while not (self._received or self._framing.finished):
+                await self._take_in()
+        except Broken:
+            self.give_up()
+            raise
+        messages, self._received = self._received, []
+        if not messages:
+            self.give_up()
+        return messages
+
+    async def _take_in(self) -> None:
+        if (violation := self._framing.violation) is not None:
+            raise Broken(f"{self.action}: the server broke the protocol ({violation})")
+        self._received += self._framing.receive(await self._read())
+        self._heard.unpark_all()
+        if self._framing.has_outgoing:
+            self._has_output.set()
 
     async def _read(self) -> bytes:
-        if (error := self._websocket.parser_exc) is not None:
-            raise Broken(f"{self.action}: the server broke the WebSocket protocol ({error})")
-        # Only here, on an empty socket: a ping that reaches a server which has sent its last byte
-        # resets the connection, and what we have not read by then is lost.
         unanswered = 0
         while unanswered <= _MAX_UNANSWERED_PINGS:
             with trio.move_on_after(_PING_SECONDS):
@@ -156,46 +173,31 @@ class Channels:
                 if not data:
                     raise Broken(f"{self.action}: the connection was cut")
                 return bytes(data)
-            if self._open and not self._has_output.is_set():
-                self._websocket.send_ping(b"")
-                self._sent_since_ping = False
-                self._has_output.set()
-            # Input that the pod does not read holds up the pongs as well.
-            unanswered += not self._unconfirmed
+            # Only on an empty socket: a ping that reaches a server which has sent its last byte
+            # resets the connection, and what we have not read by then is lost.
+            if self.is_open and not self._has_output.is_set():
+                self._ping()
+            # Input that the pod does not read holds up the pongs as well. With SPDY that can begin
+            # after one has come, since the runtime queues some frames.
+            queued = self.protocol == SPDY and self.sent > PIPE_SIZE
+            unanswered += not (self.unconfirmed or queued)
         raise Broken(f"{self.action}: the server no longer answers")
 
-    def _parse(self, data: bytes) -> list[tuple[int, bytes]]:
-        from websockets.frames import Frame, Opcode
-
-        self._websocket.receive_data(data)
-        messages = []
-        for frame in self._websocket.events_received():
-            assert isinstance(frame, Frame)
-            if frame.opcode is Opcode.PONG:
-                self._unconfirmed = self._sent_since_ping
-            elif frame.opcode in (Opcode.PING, Opcode.CLOSE):
-                self._has_output.set()  # the library has queued the answer
-            elif not frame.fin or self._fragments:  # a proxy may split a message
-                self._fragments.append(bytes(frame.data))
-                if frame.fin:
-                    messages.append(memoryview(b"".join(self._fragments)))
-                    self._fragments.clear()
-            else:
-                messages.append(memoryview(frame.data))
-        by_channel = groupby((m for m in messages if len(m) > 1), key=lambda m: m[0])
-        return [(channel, b"".join(m[1:] for m in group)) for channel, group in by_channel]
-
     async def hang_up(self) -> None:
-        """Close the connection. The receiving task must still be running.
+        """Close the connection once the server has read all data, however long that takes.
 
-        Just closing the socket could drop what we have sent and the server has not read.
+        Just closing the socket could drop that data. The receiving task must still be running.
         """
         try:
-            if self._open and self._unconfirmed:
-                self._websocket.send_close(1000)
+            if self.sent and not self._ended:
+                self._ping()
+                while self.unconfirmed and not self._ended:
+                    await self._heard.park()
+                # A proxy may answer pings itself, while it still holds data.
+                answers = self._framing.say_goodbye()
                 self._has_output.set()
-                with trio.move_on_after(_GOODBYE_SECONDS):
-                    await self._ended.wait()
+                while answers and not self._ended:
+                    await self._heard.park()
         finally:
             self.close()
             await trio.aclose_forcefully(self._stream)
@@ -204,37 +206,8 @@ class Channels:
 
 @asynccontextmanager
 async def open_channels(
-    source: PodSource, pod: ObjectKey, subresource: str, params: Params, protocols: Sequence[str]
+    stream: trio.abc.Stream, framing: Framing, action: str
 ) -> AsyncIterator[Channels]:
-    from websockets.utils import accept_key
-
-    key = base64.b64encode(os.urandom(16)).decode()
-    headers = {
-        "accept": "*/*",
-        "upgrade": "websocket",
-        "sec-websocket-version": "13",
-        "sec-websocket-key": key,
-        "sec-websocket-protocol": ", ".join(protocols),
-    }
-    call = source.call(pod, subresource, params, headers)
-    async with AsyncExitStack() as stack:
-        try:
-            upgrade = await stack.enter_async_context(source.open_upgrade(call))
-        except Forbidden as error:
-            need = f'a WebSocket needs both "get" and "create" on pods/{subresource}'
-            if V4 not in protocols and not error.reason:  # the handshake's refusal is no Status
-                need = "a command whose input must end needs Kubernetes 1.30 or later"
-            raise Forbidden(f"{error}; {need}", error.status) from None
-        except UnknownResource as error:
-            if "pod does not exist" not in str(error):
-                raise
-            # The kubelet's own 404. The API server has just found the pod, so it is not deleted.
-            message = "the node does not know the pod, as when its kubelet is starting"
-            raise api_error(call.action, {"code": 500, "message": message}) from None
-        protocol = upgrade.headers.get("sec-websocket-protocol", "")
-        accepted = upgrade.headers.get("sec-websocket-accept") == accept_key(key)
-        if not accepted or protocol not in protocols:
-            raise TransportError(f"{call.action}: the reply is not the WebSocket that we asked for")
-        async with open_hidden_nursery() as nursery:
-            with closing(Channels(upgrade.stream, protocol, call.action, nursery)) as channels:
-                yield channels
+    async with open_hidden_nursery() as nursery:
+        with closing(Channels(stream, framing, action, nursery)) as channels:
+            yield channels

@@ -7,7 +7,7 @@ import re
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,7 @@ from ktrio._core import (
     open_hidden_nursery,
     printable,
 )
+from ktrio._model import Resource
 from ktrio._streams._channels import Broken
 from ktrio._streams._exec import Container, check_command
 from ktrio._streams._process import PodProcess
@@ -35,12 +36,16 @@ _MAX_KEPT = 1 << 16
 _STAGE = ".ktrio-"
 _NOT_FOUND = 127
 _NO_PROGRAM = r"(?i)executable file|no such file"
+# GNU tar exits with 1 for this, though the archive has each file up to the size that it had.
+_CHANGED = re.compile(r"(?m)^\S*tar: (?:\./)?(.*): file changed as we read it\n")
+_SOCKET = re.compile(r"(?m)^\S*tar: (?:\./)?(.*): socket ignored\n")
 
 # The paths are its arguments, and never part of its text. A disconnect looks like the end of stdin
-# and tar may take that for the end of the archive, so a file named "whole" comes last. The word at
-# the end is our proof, since an exec with stdin can report a success that never was.
+# and tar may take that for the end of the archive, so a file named "whole" comes last.
 # After a failure it asks us to stop and reads what is on its way, because containerd never
 # reports the exit of a command whose input is full.
+# tar sets no owner (-o), which even root may be denied, and ignores the umask (-p). It gets no
+# path, in which GNU tar would take a backslash for an escape. One `mv` moves many files.
 _RECEIVE = """
 target=$1 parent=$2 name=$3 stage=$4
 if [ -d "$target" ]; then parent=$target target=$target/$name; fi
@@ -49,27 +54,39 @@ trap '[ ! -d "$stage" ] || rm -rf "$stage"; echo stop; cat >/dev/null' EXIT
 trap 'exit 1' HUP PIPE TERM
 command -v tar >/dev/null || exit 127
 mkdir -m 700 "$stage" || exit
-tar -xmf - -C "$stage" || exit
+(cd "$stage" && tar -xmopf -) || exit
 [ -f "$stage/whole" ] || { echo "the archive is cut short" >&2; exit 1; }
 folder() { [ -d "$1" ] && [ ! -L "$1" ]; }
 exists() { [ -e "$1" ] || [ -L "$1" ]; }
-place() {
-  if folder "$1" && folder "$2"; then
-    for child in "$1"/* "$1"/.[!.]* "$1"/..?*; do
-      if exists "$child"; then place "$child" "$2/${child##*/}" || return; fi
-    done
-  elif folder "$2" || { folder "$1" && exists "$2"; }; then
-    echo "$2: a file and a folder cannot replace each other" >&2; return 1
-  elif [ "$moving" ]; then
-    if [ -d "$2" ]; then rm "$2" || return; fi
-    mv -f "$1" "$2"
+make_way() {
+  if folder "$2" || { folder "$1" && exists "$2"; }; then
+    echo "$2: a file and a folder cannot replace each other" >&2; exit 1
+  elif [ "$moving" ] && [ -d "$2" ]; then
+    rm "$2" || exit
   fi
 }
-moving=; place "$stage/copy" "$target" || exit
-moving=1; place "$stage/copy" "$target" || exit
+move() { shift; into=$1; shift; [ $# = 0 ] || mv -f "$@" "$into/" || exit; }
+merge() {
+  for child in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+    exists "$child" || continue
+    old=$2/${child##*/}
+    if folder "$child" && folder "$old"; then merge "$child" "$old"; continue; fi
+    make_way "$child" "$old"
+    [ "$moving" ] && set -- "$@" "$child"
+    if [ $# -gt 100 ]; then move "$@"; set -- "$1" "$2"; fi
+  done
+  move "$@"
+}
+for moving in "" yes; do
+  if folder "$stage/copy" && folder "$target"; then
+    merge "$stage/copy" "$target"
+  else
+    make_way "$stage/copy" "$target"
+    [ ! "$moving" ] || mv -f "$stage/copy" "$target" || exit
+  fi
+done
 rm -rf "$stage"
 trap - EXIT
-echo copied
 """
 
 
@@ -82,6 +99,11 @@ def _check_paths(remote: str | os.PathLike[str], local: str | os.PathLike[str]) 
             raise ValueError(f"{name} must be a path, not {text!r}")
     # With "./", no program takes it for an option.
     return check_command([posixpath.join(".", remote)])[0], Path(local)
+
+
+async def _in_own_thread(function: Callable[[], list[str]]) -> list[str]:
+    """It lasts as long as the copy, so it must not use up the threads that all of Trio shares."""
+    return await trio.to_thread.run_sync(function, limiter=trio.CapacityLimiter(1))
 
 
 async def _keep_end(stream: trio.abc.ReceiveStream, kept: bytearray) -> None:
@@ -103,16 +125,20 @@ def _needing(programs: str, target: Container) -> Iterator[None]:
         raise ExecFailed(message, error.returncode, error.stdout, error.stderr) from None
 
 
+def _some(names: list[str]) -> str:
+    return printable(", ".join(names[:10]) + ", ..." * (len(names) > 10))
+
+
 def _report(skipped: list[str], action: str) -> list[str]:
     if skipped:
-        names = printable(", ".join(skipped[:10]) + ", ..." * (len(skipped) > 10))
+        names = _some(skipped)
         logger.warning("%s left out %d links or special files: %s", action, len(skipped), names)
     return skipped
 
 
 async def copy_from(
     pods: Collection[Any],
-    name: str,
+    name: str | Resource | Mapping[str, Any],
     remote_path: str | os.PathLike[str],
     local_path: str | os.PathLike[str],
     *,
@@ -121,17 +147,17 @@ async def copy_from(
 ) -> list[str]:
     """Copy a file or a folder out of a pod, whose image must have `tar`.
 
-    Nothing appears at `local_path` until all has arrived. Links and special files are left out:
-    their names are logged as a warning, and returned.
+    Nothing appears at `local_path` until all has arrived. Special files, and links that lead out
+    of the copy, are left out: their names are logged as a warning, and returned.
 
     Args:
         pods: A collection of pods, such as `client.resource(Pod)`.
-        name: The pod.
+        name: The pod's name, or the pod itself, which never stands for a newer one of that name.
         remote_path: The file or folder in the container.
         local_path: What the copy is called. If that is a folder already, it gets the file, or
             what the remote folder holds.
         container: Which container. By default the one that kubectl would choose.
-        follow_symlinks: Copy what links point to, as for the files of a ConfigMap's volume.
+        follow_symlinks: Copy what links point to, and not the links.
     """
     import ktrio._streams._archives as archives  # tarfile is slow to import
 
@@ -142,6 +168,8 @@ async def copy_from(
     if root in ("", ".", ".."):
         parent, root = remote, "."
     command = ["tar", "-chf" if follow_symlinks else "-cf", "-", "-C", parent, f"./{root}"]
+    if "\\" in remote:  # GNU tar reads it as an escape, and other tars lack the option
+        command = ["env", "TAR_OPTIONS=--no-unquote", *command]
     action = printable(f"copy {remote.removeprefix('./')} from the pod {target.pod}")
 
     local = Path(await trio.Path(local).resolve())
@@ -155,9 +183,10 @@ async def copy_from(
         raise OSError(error.errno, error.strerror, str(local)) from None  # not the hidden name
     try:
         copy = Path(stage, "copy")
-        with _needing("tar", target):
+        unpack = partial(archives.unpack, root=root, copy=copy, follow_symlinks=follow_symlinks)
+        with _needing("tar" if command[0] == "tar" else "tar and env", target):
             async with target.open(command) as process:
-                skipped = await _download(process, target, action, root, copy)
+                skipped = await _download(process, target, action, unpack)
         if not await trio.Path(copy).exists():
             raise DecodeError(
                 f"{action}: it is no file or folder; a link needs follow_symlinks=True"
@@ -172,7 +201,7 @@ async def copy_from(
 
 
 async def _download(
-    process: PodProcess, target: Container, action: str, root: str, copy: Path
+    process: PodProcess, target: Container, action: str, unpack: Callable[..., list[str]]
 ) -> list[str]:
     import ktrio._streams._archives as archives
 
@@ -184,17 +213,23 @@ async def _download(
     async with open_hidden_nursery() as nursery:
         nursery.start_soon(_keep_end, process.stderr, stderr)
         try:
-            skipped = await trio.to_thread.run_sync(archives.unpack, receive, root, copy)
+            skipped = await _in_own_thread(partial(unpack, receive))
         except archives.CutShort:
             await process.stdout.aclose()  # tar's own failure says more, if there is one
         except DecodeError as error:
             raise DecodeError(f"{action}: {error}") from None
         code = await process.wait()
-    if code != 0:
+    said = stderr.decode(errors="replace")
+    changed = _CHANGED.findall(said)
+    # A file that has shrunk or vanished gives the same code as one that has grown.
+    harmless = len(stderr) < _MAX_KEPT and not _SOCKET.sub("", _CHANGED.sub("", said))
+    if code != 0 and not (code == 1 and changed and harmless):
         raise target.failure("tar", code, b"", bytes(stderr))
     if skipped is None:
         raise TransportError(f"{action}: the archive is cut short or damaged")
-    return skipped
+    if changed:
+        logger.warning("%s: these changed while they were read: %s", action, _some(changed))
+    return skipped + _SOCKET.findall(said)
 
 
 def _send_from_thread(stream: trio.abc.SendStream, stdout: bytearray, data: bytes) -> None:
@@ -205,7 +240,7 @@ def _send_from_thread(stream: trio.abc.SendStream, stdout: bytearray, data: byte
 
 async def copy_to(
     pods: Collection[Any],
-    name: str,
+    name: str | Resource | Mapping[str, Any],
     local_path: str | os.PathLike[str],
     remote_path: str | os.PathLike[str],
     *,
@@ -219,7 +254,7 @@ async def copy_to(
 
     Args:
         pods: A collection of pods, such as `client.resource(Pod)`.
-        name: The pod.
+        name: The pod's name, or the pod itself, which never stands for a newer one of that name.
         local_path: The file or folder here.
         remote_path: What the copy is called. If that is a folder already, it gets the file, or
             what the local folder holds.
@@ -247,15 +282,13 @@ async def copy_to(
             nursery.start_soon(_keep_end, process.stdout, stdout)
             nursery.start_soon(_keep_end, process.stderr, stderr)
             send = partial(_send_from_thread, process.stdin, stdout)
-            pack = partial(archives.pack, follow_symlinks=follow_symlinks)
+            pack = partial(
+                archives.pack, send, Path(source), "copy", "whole", follow_symlinks=follow_symlinks
+            )
             with suppress(Broken):  # the exit code says why
-                skipped = await trio.to_thread.run_sync(pack, send, Path(source), "copy", "whole")
+                skipped = await _in_own_thread(pack)
             await process.stdin.aclose()
             code = await process.wait()
         if code != 0:
             raise target.failure("unpacking", code, b"", bytes(stderr))
-    if not stdout.endswith(b"copied\n"):
-        raise TransportError(
-            f"{action}: the connection ended before the pod had confirmed the copy"
-        )
     return _report(skipped, action)

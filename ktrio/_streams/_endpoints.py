@@ -5,10 +5,20 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ktrio._client import PodSource
-from ktrio._core import ApiError, Forbidden, ObjectKey, TransportError, api_error, key_of
+from ktrio._core import (
+    ApiError,
+    BadRequest,
+    Forbidden,
+    ObjectKey,
+    TransportError,
+    api_error,
+    key_of,
+)
+from ktrio._streams._framing import V4
+from ktrio._streams._handshake import Handshake
 
 if TYPE_CHECKING:
-    from ktrio.models.core_v1 import Pod
+    from ktrio.models.core_v1 import Pod, Service
 
 _MAX_PORT = 0xFFFF
 
@@ -25,29 +35,48 @@ def check_port(name: str, port: object, *, named: bool = False, zero: bool = Fal
         raise ValueError(f"{name} must be {allowed}, not {port!r}")
 
 
-async def find_endpoint(source: PodSource, name: str, port: int | str) -> tuple[ObjectKey, int]:
+async def find_endpoint(
+    source: PodSource, key: ObjectKey, port: int | str
+) -> tuple[Handshake, int]:
+    """The way to the pod that `key` is or selects, and the number of its port."""
     if await source.kind() == "Service":
-        return await _behind_service(source, name, port)
-    key = ObjectKey(source.namespace, name)
+        pod, number = await _behind_service(source, port)
+        return Handshake(source, pod, "portforward", None), number
+    handshake = Handshake(source, key, "portforward", source.uid)
     if isinstance(port, int):
-        return key, port
-    ports = _named_ports(await source.pods(source.namespace).get(name))
+        await handshake.refuse_namesake()
+        return handshake, port
+    ports = _named_ports(await source.named())
     if port not in ports:
         raise _refusal(f"the pod {key} has no TCP port {port!r}; it has {list(ports)}")
-    return key, ports[port]
+    return handshake, ports[port]
 
 
-async def check_endpoint(source: PodSource, name: str, port: int | str) -> None:
-    """Raise for a wrong name now. A Service that has no pod yet may get one."""
+async def check_endpoint(source: PodSource, key: ObjectKey, port: int | str) -> bool:
+    """Raise now for a wrong name or a missing right. Returns whether the right could be tried.
+
+    A Service that has no pod yet may get one.
+    """
     if await source.kind() == "Pod":
         with suppress(Forbidden):  # a port's number needs no right to read the pod
-            await source.pods(source.namespace).get(name)
-    with suppress(_NoPod):
-        await find_endpoint(source, name, port)
+            await source.named()
+    try:
+        handshake, _ = await find_endpoint(source, key, port)
+    except _NoPod:
+        return False
+    try:
+        # Without a port, it passes the same checks as a real one, and the pod sees no connection.
+        async with handshake.websocket({}, [V4]):
+            pass
+    except Forbidden:
+        raise
+    except (ApiError, TransportError) as error:
+        return isinstance(error, BadRequest)  # the kubelet's answer
+    return True
 
 
-async def _behind_service(source: PodSource, name: str, port: int | str) -> tuple[ObjectKey, int]:
-    service = await source.services(source.namespace).get(name)
+async def _behind_service(source: PodSource, port: int | str) -> tuple[ObjectKey, int]:
+    service: Service = await source.named()
     spec, what = service.spec, f"the Service {key_of(service)}"
     offered = [p for p in spec.ports if p.protocol in (None, "TCP")]
     if (chosen := next((p for p in offered if port in (p.port, p.name)), None)) is None:

@@ -4,24 +4,24 @@ import io
 import os
 import re
 import subprocess
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
 import trio
 
-from ktrio._client import Collection, PodSource
+from ktrio._client import Collection
 from ktrio._core import (
     ExecFailed,
     Forbidden,
-    ObjectKey,
     TransportError,
     check_type,
     describe_type,
     open_hidden_nursery,
     printable,
 )
+from ktrio._model import Resource
 from ktrio._streams._channels import Broken
 from ktrio._streams._containers import (
     Run,
@@ -31,8 +31,10 @@ from ktrio._streams._containers import (
     no_such_container,
     runs_of,
 )
+from ktrio._streams._handshake import Handshake, source_of
 from ktrio._streams._pipes import Output
-from ktrio._streams._process import PodProcess, open_process
+from ktrio._streams._process import PodProcess, Request, open_process
+from ktrio._streams._session import Attachment
 
 _QUOTED_STDERR = 500
 _POLL_SECONDS = 0.5
@@ -42,12 +44,14 @@ class Container:
     """Where commands run. Its arguments are checked when it is made."""
 
     def __init__(
-        self, function: str, pods: Collection[Any], name: str, container: str | None
+        self,
+        function: str,
+        pods: Collection[Any],
+        name: str | Resource | Mapping[str, Any],
+        container: str | None,
     ) -> None:
-        check_type("name", name, str)
-        self.source = PodSource(function, pods, name)
+        self.source, self.pod = source_of(function, pods, name)
         check_container(container)
-        self.pod = ObjectKey(self.source.namespace, name)
         self.name = container
 
     @asynccontextmanager
@@ -60,15 +64,18 @@ class Container:
         tty: bool = False,
     ) -> AsyncIterator[PodProcess]:
         await self.source.kind()
-        if self.name is None:
+        uid, container = self.source.uid, self.name
+        if uid is not None:
+            pod = await self.source.named()
+            container = container or default_container(pod)
+        elif container is None:
             # Who may not read the pod can still exec in one that has a single container.
             with suppress(Forbidden):
-                pod = await self.source.pods(self.pod.namespace).get(self.pod.name)
-                self.name = default_container(pod)
-        opening = open_process(
-            self.source, self.pod, self.name, command, stdin=stdin, ends_stdin=ends_stdin, tty=tty
+                container = default_container(await self.source.named())
+        request = Request(
+            container=container, command=command, stdin=stdin, ends_stdin=ends_stdin, tty=tty
         )
-        async with opening as process:
+        async with open_process(Handshake(self.source, self.pod, "exec", uid), request) as process:
             yield process
 
     def failure(self, program: str, code: int, stdout: bytes, stderr: bytes) -> ExecFailed:
@@ -108,7 +115,7 @@ async def _feed(stream: trio.abc.SendStream, data: bytes | bytearray | memoryvie
 
 async def run_exec(
     pods: Collection[Any],
-    name: str,
+    name: str | Resource | Mapping[str, Any],
     command: Sequence[str | os.PathLike[str]],
     *,
     container: str | None = None,
@@ -122,10 +129,10 @@ async def run_exec(
 
     Args:
         pods: A collection of pods, such as `client.resource(Pod)`.
-        name: The pod.
+        name: The pod's name, or the pod itself, which never stands for a newer one of that name.
         command: The program and its arguments. No shell reads them.
         container: Which container. By default the one that kubectl would choose.
-        stdin: The command's whole input. It needs Kubernetes 1.30 or later.
+        stdin: The command's whole input.
         check: Raise `ExecFailed` if the exit code is not 0.
     """
     target, arguments = Container("run_exec", pods, name, container), check_command(command)
@@ -149,7 +156,7 @@ async def run_exec(
 
 def open_exec(
     pods: Collection[Any],
-    name: str,
+    name: str | Resource | Mapping[str, Any],
     command: Sequence[str | os.PathLike[str]],
     *,
     container: str | None = None,
@@ -163,7 +170,7 @@ def open_exec(
 
     Args:
         pods: A collection of pods, such as `client.resource(Pod)`.
-        name: The pod.
+        name: The pod's name, or the pod itself, which never stands for a newer one of that name.
         command: The program and its arguments. No shell reads them.
         container: Which container. By default the one that kubectl would choose.
         stdin: Give the command an input that you can send to.
@@ -177,7 +184,7 @@ def open_exec(
 
 def open_attach(
     pods: Collection[Any],
-    name: str,
+    name: str | Resource | Mapping[str, Any],
     *,
     container: str | None = None,
     stdin: bool = False,
@@ -189,7 +196,7 @@ def open_attach(
 
     Args:
         pods: A collection of pods, such as `client.resource(Pod)`.
-        name: The pod.
+        name: The pod's name, or the pod itself, which never stands for a newer one of that name.
         container: Which container. By default the one that kubectl would choose.
         stdin: Send to its input. The container's spec must say `stdin: true`.
         tty: Insist on a terminal. A container whose spec says `tty: true` always gives one.
@@ -202,13 +209,12 @@ def open_attach(
 
 @asynccontextmanager
 async def _attach(target: Container, *, stdin: bool, tty: bool) -> AsyncIterator[PodProcess]:
-    await target.source.kind()
-    pod = await target.source.pods(target.pod.namespace).get(target.pod.name)
+    pod = await target.source.named()
     name = target.name or default_container(pod)
     if name not in container_names(pod):
         raise no_such_container("attach", pod, name)
     specs = [*pod.spec.init_containers, *pod.spec.containers, *pod.spec.ephemeral_containers]
-    spec: Any = next(spec for spec in specs if spec.name == name)  # type: ignore[attr-defined]
+    spec = next(spec for spec in specs if spec.name == name)
     what = f"the container {name} of the pod {target.pod}"
     for option, wanted in [("stdin", stdin), ("tty", tty)]:
         if wanted and not getattr(spec, option):  # the server would drop the input in silence
@@ -217,9 +223,10 @@ async def _attach(target: Container, *, stdin: bool, tty: bool) -> AsyncIterator
         raise ExecFailed(f"attach: {what} is not running")
     tty = bool(spec.tty)  # the runtime refuses to attach to such a container in any other way
     exit_code = partial(_exit_code, target, pod.metadata.uid, name, run)
-    async with open_process(
-        target.source, target.pod, name, None, stdin=stdin, tty=tty, exit_code=exit_code
-    ) as process:
+    attachment = Attachment(exit_code, detaches=tty or not spec.stdin_once)
+    request = Request(container=name, attachment=attachment, stdin=stdin, tty=tty)
+    handshake = Handshake(target.source, target.pod, "attach", target.source.uid)
+    async with open_process(handshake, request) as process:
         yield process
 
 

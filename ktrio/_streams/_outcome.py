@@ -15,6 +15,8 @@ _NOT_STARTED = (
 _NOT_REACHED = r"error dialing backend|error sending request|unable to upgrade connection"
 _MAX_MESSAGE = 2000
 
+UNKNOWN_POD = "the node does not know the pod, as when its kubelet is starting"
+
 
 class _Cause(msgspec.Struct):
     reason: str = ""
@@ -33,6 +35,11 @@ class _Status(msgspec.Struct):
 
 def unknown(cause: object) -> TransportError:
     return TransportError(f"{cause}, so the command's outcome is unknown; it may still be running")
+
+
+def is_about_node(message: str) -> bool:
+    """Whether a refusal tells of the container or its node, and so holds for any protocol."""
+    return bool(re.search(f"{_NOT_STARTED}|{_NOT_REACHED}|{UNKNOWN_POD}", message))
 
 
 def not_started(action: str, message: str) -> ExecFailed | None:

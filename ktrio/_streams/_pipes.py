@@ -9,12 +9,9 @@ from contextlib import contextmanager
 import trio
 
 from ktrio._streams._channels import Broken, Channels
-from ktrio._streams._spool import Spool, Spooled
 
 # Bytes that wait for a reader before the connection is held up.
 _BUFFER_SIZE = 1 << 20
-# With a spool. A prompt reader never falls this far behind, and so never touches the disk.
-_BUFFER_SIZE_BEFORE_SPOOL = 1 << 22
 
 
 class _OneTask:
@@ -34,12 +31,10 @@ class _OneTask:
 
 
 class Output(trio.abc.ReceiveStream):
-    """What the pod sends. With a `spool`, what a slow reader has not taken waits on disk."""
+    """What the pod sends."""
 
-    def __init__(self, spool: Spool | None = None) -> None:
-        self._spool = spool
-        self._limit = _BUFFER_SIZE_BEFORE_SPOOL if spool else _BUFFER_SIZE
-        self._parts: deque[bytes | memoryview | Spooled] = deque()
+    def __init__(self) -> None:
+        self._parts: deque[bytes | memoryview] = deque()
         self._in_memory = 0
         self._changed = trio.lowlevel.ParkingLot()
         self._one_task = _OneTask("receiving")
@@ -47,25 +42,17 @@ class Output(trio.abc.ReceiveStream):
         self._error: Callable[[], str] | None = None
         self._capturing: io.BytesIO | None = None
 
-    async def put(self, data: bytes) -> bool:
-        """Returns false if it had to wait for the reader. Once closed, it drops the data."""
+    async def put(self, data: bytes) -> None:
+        """Waits while the reader is far behind. Once closed, it drops the data."""
         if self._capturing is not None and not self._parts:
             self._capturing.write(data)
-            return True
-        prompt = True
-        while self._in_memory >= self._limit and not self._closed:
-            if self._spool is not None and (spooled := await self._spool.write(data)):
-                self._parts.append(spooled)
-                self._changed.unpark_all()
-                return prompt
-            prompt = False
-            if self._in_memory >= self._limit and not self._closed:
-                await self._changed.park()
+            return
+        while self._in_memory >= _BUFFER_SIZE and not self._closed:
+            await self._changed.park()
         if not self._closed:
             self._parts.append(data)
             self._in_memory += len(data)
             self._changed.unpark_all()
-        return prompt
 
     def end(self, error: Callable[[], str] | None = None) -> None:
         """With `error`, the reader gets its message after the data, and never a clean end."""
@@ -86,12 +73,6 @@ class Output(trio.abc.ReceiveStream):
                 await trio.lowlevel.checkpoint()
             while not (self._parts or self._ended or self._closed):
                 await self._changed.park()
-            if self._parts and isinstance(spooled := self._parts[0], Spooled) and not self._closed:
-                assert self._spool is not None
-                data = await self._spool.read(spooled)
-                if not self._closed:
-                    self._parts[0] = data
-                    self._in_memory += len(data)
             if self._closed:
                 raise trio.ClosedResourceError("the stream is closed")
             if self._parts:
@@ -102,7 +83,6 @@ class Output(trio.abc.ReceiveStream):
 
     def _take(self, max_bytes: int | None) -> bytes:
         part = self._parts.popleft()
-        assert not isinstance(part, Spooled)
         if max_bytes is not None and len(part) > max_bytes:
             view = memoryview(part)
             self._parts.appendleft(view[max_bytes:])

@@ -1,111 +1,23 @@
-"""`PodProcess`: the streams and the outcome of a command, and the task that feeds them."""
+"""`PodProcess`, and the choice of the protocol that reaches it."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
+import attrs
 import msgspec
 import trio
 
-from ktrio._client import PodSource
-from ktrio._core import KtrioError, ObjectKey, ServerError, TransportError, check_count
-from ktrio._streams._channels import V4, V5, Broken, Channels, open_channels
-from ktrio._streams._outcome import not_started, outcome_of, unknown
-from ktrio._streams._pipes import Input, Output
-from ktrio._streams._spool import Spool
+from ktrio._core import ApiError, Forbidden, ServerError, TransportError, check_count
+from ktrio._streams._channels import Broken, Channels
+from ktrio._streams._framing import RESIZE, SPDY, STATUS, STDERR, STDIN, STDOUT, V4, V5
+from ktrio._streams._handshake import Handshake, may_be_about_spdy
+from ktrio._streams._outcome import not_started, unknown
+from ktrio._streams._session import Attachment, Session
+from ktrio._streams._witness import Witness
 
-_STDIN, _STDOUT, _STDERR, _STATUS, _RESIZE, _CLOSE = 0, 1, 2, 3, 4, 255
-_MAX_STATUS = 1 << 20
-# More than the buffers between a runtime and us hold. After so much, a stall is history.
-_IN_FLIGHT = 1 << 25
 _MAX_TERMINAL = 0xFFFF
-
-
-class Session:
-    """One connection to a process. `exit_code` finds that out if the status does not hold it."""
-
-    def __init__(
-        self,
-        channels: Channels,
-        spool: Spool,
-        *,
-        tty: bool,
-        exit_code: Callable[[], Awaitable[int]] | None,
-    ) -> None:
-        self.channels = channels
-        self.tty = tty
-        # The translator behind V5 drops the end of the output if we fall behind, and says Success.
-        self._must_keep_up = channels.protocol == V5
-        self.stdin = Input(channels, _STDIN, self._end_stdin)
-        self.stdout = Output(spool if self._must_keep_up else None)
-        self.stderr = Output(spool if self._must_keep_up else None)
-        self.returncode: int | None = None
-        self._exit_code = exit_code
-        self._outcome: int | Exception = trio.ClosedResourceError(
-            f"{channels.action}: the block was left before the command ended"
-        )
-        self._ended = trio.Event()
-        self._closed = False
-        #: An error that neither `wait` nor a stream has been asked for.
-        self.unheard: KtrioError | None = None
-
-    def _end_stdin(self) -> None:
-        if self.channels.protocol != V5:
-            raise unknown(f"{self.channels.action}: closing stdin needs Kubernetes 1.30 or later")
-        self.channels.send_soon(_CLOSE, bytes([_STDIN]))
-
-    async def receive(self) -> None:
-        try:
-            await self._receive()
-        finally:
-            self._ended.set()
-
-    async def _receive(self) -> None:
-        outputs = {_STDOUT: self.stdout, _STDERR: self.stderr}
-        status, cut, in_doubt = bytearray(), None, 0
-        try:
-            while messages := await self.channels.receive():
-                for channel, data in messages:
-                    if channel in outputs:
-                        prompt = await outputs[channel].put(data)
-                        in_doubt = max(0, in_doubt - len(data)) if prompt else _IN_FLIGHT
-                    elif channel == _STATUS and len(status) < _MAX_STATUS:
-                        status += data
-        except Broken as error:
-            cut = error
-        if self._closed:
-            return  # whatever is said after we hung up is about that
-        action = self.channels.action
-        outcome = unknown(cut) if cut and not status else outcome_of(action, bytes(status))
-        if outcome == 0 and in_doubt and self._must_keep_up:
-            outcome = unknown(
-                f"{action}: the output was read too slowly to be sure that it is whole"
-            )
-        self._outcome = outcome
-        if isinstance(outcome, KtrioError):
-            self.unheard = outcome
-        elif self._exit_code is None:
-            self.returncode = outcome
-        for output in outputs.values():
-            output.end(self._tell if isinstance(outcome, TransportError) else None)
-
-    def _tell(self) -> str:
-        self.unheard = None
-        return str(self._outcome)
-
-    async def wait(self) -> int:
-        await self._ended.wait()
-        if isinstance(self._outcome, Exception):
-            self.unheard = None
-            raise self._outcome
-        if self.returncode is None:
-            assert self._exit_code is not None
-            self.returncode = await self._exit_code()
-        return self.returncode
-
-    def close(self) -> None:
-        self._closed = True
-        for stream in (self.stdin, self.stdout, self.stderr):
-            stream.close()
+# For input that is on its way when the block is left. The command may never read it.
+_GOODBYE_SECONDS = 5.0
 
 
 class PodProcess:
@@ -125,7 +37,10 @@ class PodProcess:
 
     @property
     def stdin(self) -> trio.abc.SendStream:
-        """The process's input, if it was opened with `stdin=True`. Closing it sends the end."""
+        """The process's input, if it was opened with `stdin=True`.
+
+        Closing it sends the end, which on a command's terminal is Ctrl-D.
+        """
         if not self._has_stdin:
             raise RuntimeError("the process has no stdin; open it with stdin=True")
         return self._session.stdin
@@ -163,45 +78,101 @@ class PodProcess:
             raise RuntimeError("the process has no terminal; open it with tty=True")
         size = msgspec.json.encode({"Width": int(columns), "Height": int(rows)})
         with suppress(Broken):  # a window may be resized at any moment, and `wait` has the news
-            await self._session.channels.send(_RESIZE, size)
+            await self._session.channels.send(RESIZE, size)
+
+
+@attrs.frozen(kw_only=True)
+class Request:
+    """To run `command`, or with an `attachment` to reach the container's own process."""
+
+    container: str | None
+    command: list[str] = attrs.field(factory=list)
+    attachment: Attachment | None = None
+    stdin: bool
+    tty: bool
+    #: Whether the input is sure to be ended, so that a server which cannot do so must run nothing.
+    ends_stdin: bool = False
+
+    @property
+    def outgrows_v4(self) -> bool:
+        """V4 cannot end stdin, and it loses the output of a terminal that has none."""
+        return self.stdin or self.tty if self.attachment else self.stdin and not self.tty
+
+    @property
+    def channels(self) -> list[int]:
+        # A command's terminal gets an idle stdin, but a container's stdin is not ours to take.
+        has_stdin = self.stdin or (self.tty and not self.attachment)
+        return [STATUS, *[STDIN] * has_stdin, STDOUT, RESIZE if self.tty else STDERR]
+
+    def params(self, command: list[str]) -> list[tuple[str, str]]:
+        flags = {STDIN: "stdin", STDOUT: "stdout", STDERR: "stderr", RESIZE: "tty"}
+        params = [(flags[channel], "true") for channel in self.channels if channel in flags]
+        params += [("container", self.container)] if self.container else []
+        return params + [("command", argument) for argument in command]
+
+
+async def _connect(
+    stack: AsyncExitStack, handshake: Handshake, request: Request
+) -> tuple[Channels, Witness | None]:
+    """Try SPDY and a WebSocket, the second only if the first has surely run nothing.
+
+    SPDY can do everything and needs only the verb `create`, but some gateways do not pass it.
+    """
+
+    async def spdy() -> tuple[Channels, None]:
+        opening = handshake.spdy(request.params(request.command), request.channels)
+        return await stack.enter_async_context(opening), None
+
+    async def websocket() -> tuple[Channels, Witness | None]:
+        protocols = [V5] if request.ends_stdin else [V5, V4] if request.outgrows_v4 else [V4]
+        witness = Witness(request.command) if request.command and V5 in protocols else None
+        params = request.params(witness.command if witness else request.command)
+        return await stack.enter_async_context(handshake.websocket(params, protocols)), witness
+
+    # Only with SPDY can we look for a namesake between the request and the command's start.
+    if request.outgrows_v4 or handshake.uid is not None:
+        try:
+            return await spdy()
+        except (ApiError, TransportError) as error:
+            if not may_be_about_spdy(error):
+                raise
+            return await websocket()
+    try:
+        return await websocket()
+    except Forbidden as refusal:
+        try:
+            return await spdy()
+        except ApiError as error:
+            if isinstance(error, Forbidden) or not may_be_about_spdy(error):
+                raise
+            raise refusal from None
 
 
 @asynccontextmanager
-async def open_process(
-    source: PodSource,
-    pod: ObjectKey,
-    container: str | None,
-    command: list[str] | None,
-    *,
-    stdin: bool,
-    tty: bool,
-    ends_stdin: bool = False,
-    exit_code: Callable[[], Awaitable[int]] | None = None,
-) -> AsyncIterator[PodProcess]:
-    """Run `command`, or with `None` attach to the container's own process."""
-    # V4 wherever it will do. It cannot end stdin, and it loses the output of a terminal that has no
-    # stdin. A command can be given an idle one, but a container's stdin is not ours to take.
-    protocols = [V5, V4] if stdin or (tty and not command) else [V4]
-    if ends_stdin:
-        protocols = [V5]  # so that an older server refuses before the command has run
-    idle_stdin = tty and command is not None
-    wanted = {"stdin": stdin or idle_stdin, "stdout": True, "stderr": not tty, "tty": tty}
-    params = [(name, "true") for name, on in wanted.items() if on]
-    params += [("container", container)] if container else []
-    params += [("command", argument) for argument in command or ()]
-    opening = open_channels(source, pod, "exec" if command else "attach", params, protocols)
-    async with aclosing(Spool()) as spool, AsyncExitStack() as stack:
+async def open_process(handshake: Handshake, request: Request) -> AsyncIterator[PodProcess]:
+    async with AsyncExitStack() as stack:
         try:
-            channels = await stack.enter_async_context(opening)
+            channels, witness = await _connect(stack, handshake, request)
         except ServerError as error:
             action, _, message = str(error).partition(": ")
             raise not_started(action, message) or error from None
-        session = Session(channels, spool, tty=tty, exit_code=exit_code)
+        try:
+            await handshake.refuse_namesake()
+        except (ApiError, TransportError) as error:
+            if channels.protocol == SPDY or request.attachment:
+                raise
+            raise unknown(error) from error  # it has begun, and we cannot tell where
+        try:
+            await channels.greet()
+        except Broken as error:
+            raise unknown(error) from None
+        session = Session(channels, tty=request.tty, attachment=request.attachment, witness=witness)
         channels.start(session.receive)
         try:
-            yield PodProcess(session, stdin=stdin)
+            yield PodProcess(session, stdin=request.stdin)
         finally:
             session.close()
         if session.unheard is not None:
             raise session.unheard
-        await channels.hang_up()
+        with trio.move_on_after(_GOODBYE_SECONDS):
+            await channels.hang_up()

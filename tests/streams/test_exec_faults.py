@@ -1,78 +1,17 @@
-"""Commands and copies against a scripted WebSocket: timing, and what no sound server sends."""
+"""Commands and ports against a scripted runtime: timing, and what no sound server sends."""
 
-import io
-import json
-import os
-import tarfile
+from contextlib import nullcontext
 
 import httpx
 import pytest
 import trio
-import trio.testing
 from websockets.frames import Frame, Opcode
-from websockets.protocol import Protocol, Side, State
-from websockets.utils import accept_key
 
 import ktrio
-from ktrio._streams import _spool
 from ktrio.models.core_v1 import Pod
 from tests.scripted import Script
+from tests.streams.runtime import CLOSE, Runtime, marks, message, status
 from tests.streams.support import read_all
-
-CLOSE = Frame(Opcode.CLOSE, b"\x03\xe8").serialize(mask=False)
-
-
-def message(channel, data):
-    return Frame(Opcode.BINARY, bytes([channel]) + data).serialize(mask=False)
-
-
-def status(outcome="Success", **fields):
-    return message(3, json.dumps({"status": outcome, **fields}).encode()) + CLOSE
-
-
-class Runtime(Script):
-    """Sends `steps`, which are bytes or seconds to wait, and then hangs up."""
-
-    def __init__(self, *steps, answers_pings=True, protocol=None):
-        super().__init__()
-        self.steps, self.answers_pings, self.protocol = list(steps), answers_pings, protocol
-        self.offers, self.pings, self.pongs = [], 0, 0
-        self.parser = Protocol(Side.SERVER, state=State.OPEN)
-        self.due = None
-        self.answer = trio.Event()
-
-    async def handle_async_request(self, request):
-        self.offers.append(request.headers["sec-websocket-protocol"].split(", "))
-        headers = {"upgrade": "websocket", "connection": "Upgrade"}
-        headers["sec-websocket-accept"] = accept_key(request.headers["sec-websocket-key"])
-        headers["sec-websocket-protocol"] = self.protocol or self.offers[-1][0]
-        return httpx.Response(101, headers=headers, extensions={"network_stream": self})
-
-    async def read(self, _):
-        while self.steps and not isinstance(self.steps[0], bytes):
-            self.due = self.due or trio.current_time() + self.steps[0]
-            with trio.move_on_at(self.due):
-                await self.answer.wait()
-                self.answer = trio.Event()
-                return b"".join(self.parser.data_to_send())
-            self.due = None
-            del self.steps[0]
-        return self.steps.pop(0) if self.steps else b""
-
-    async def write(self, data):
-        self.parser.receive_data(data)
-        for frame in self.parser.events_received():
-            self.pongs += frame.opcode is Opcode.PONG
-            self.pings += frame.opcode is Opcode.PING
-            if frame.opcode is Opcode.PING and self.answers_pings:
-                self.answer.set()
-
-    async def call(self, function, *arguments, **options):
-        async with self.connect() as client:
-            return await function(client.resource(Pod), "web", *arguments, container="c", **options)
-
-    async def run(self, **options):
-        return await self.call(ktrio.run_exec, ["x"], **options)
 
 
 class OldRuntime(Runtime):
@@ -80,7 +19,7 @@ class OldRuntime(Runtime):
 
     async def handle_async_request(self, request):
         self.protocol = "v4.channel.k8s.io"
-        if self.protocol not in request.headers["sec-websocket-protocol"]:
+        if self.protocol not in request.headers.get("sec-websocket-protocol", ""):
             return httpx.Response(403)
         return await super().handle_async_request(request)
 
@@ -98,7 +37,8 @@ async def test_a_silent_session_lives_and_a_dead_one_is_noticed(autojump_clock):
     with trio.fail_after(120), pytest.raises(ktrio.TransportError, match="no longer answers"):
         await Runtime(3600, answers_pings=False).run()
     # Input that waits unread holds up the pongs too.
-    assert (await Runtime(3600, status(), answers_pings=False).run(stdin=b"x")).returncode == 0
+    runtime = Runtime(3600, marks(0), status(), answers_pings=False)
+    assert (await runtime.run(stdin=b"x")).returncode == 0
 
 
 async def test_no_ping_goes_out_while_output_waits(autojump_clock):
@@ -107,23 +47,101 @@ async def test_no_ping_goes_out_while_output_waits(autojump_clock):
     assert (runtime.offers, runtime.pings) == ([["v4.channel.k8s.io"]], 0)
 
 
-@pytest.mark.parametrize("room", [True, False])
-async def test_with_stdin_output_is_taken_at_once_or_success_is_not_believed(room, monkeypatch):
-    parts = [bytes([n]) * (1 << 19) for n in range(24)]
-    runtime = Runtime(*(message(1, part) for part in parts), status())
-    if not room:
-        monkeypatch.setattr(_spool, "_MAX_SIZE", 1 << 20)
-    async with (
-        runtime.connect() as client,
-        ktrio.open_exec(client.resource(Pod), "web", ["x"], container="c", stdin=True) as process,
-    ):
-        if room:
-            assert await process.wait() == 0
-            assert await read_all(process.stdout) == b"".join(parts)
-        else:
-            await trio.testing.wait_all_tasks_blocked(0.2)
-            with pytest.raises(ktrio.TransportError, match="read too slowly"):
-                await read_all(process.stdout)
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [],
+        [lambda mark: message(1, mark + b"000")],
+        [lambda mark: message(2, mark + b"000")],
+        [lambda mark: message(2, mark + b"000") + message(1, mark + b"00")],
+        # So late that its start has been given out as output.
+        [
+            lambda mark: message(2, mark + b"000") + message(1, mark[:5]),
+            5,
+            lambda mark: message(1, mark[5:] + b"000"),
+        ],
+    ],
+)
+async def test_a_translated_success_needs_both_marks(steps, autojump_clock):
+    with pytest.raises(ktrio.TransportError, match="before the pod had confirmed"):
+        await Runtime(message(1, b"some"), *steps, status()).run(stdin=b"x")
+
+
+async def test_a_mark_may_come_in_pieces_and_needs_no_status():
+    def pieces(mark):
+        out = b"\xff" + mark[:-1] + b"\xff" + mark + b"007" + b"late"
+        return b"".join(message(1, bytes([b])) + message(2, b"e") for b in out)
+
+    runtime = Runtime(pieces, lambda mark: message(2, mark + b"007"))
+    done = await runtime.run(stdin=b"x", check=False)
+    assert (done.stdout[:2], done.stdout[25:], done.returncode) == (b"\xff\xff", b"\xfflate", 7)
+    assert set(done.stderr) == set(b"e")
+
+
+async def test_output_that_could_begin_a_mark_is_not_held_for_long(autojump_clock):
+    async def converse(pods, name, *, container):
+        async with ktrio.open_exec(pods, name, ["x"], container=container, stdin=True) as process:
+            with trio.fail_after(1):
+                assert await process.stdout.receive_some() == b"\xff"
+            return await read_all(process.stdout), await process.wait()
+
+    runtime = Runtime(message(1, b"\xff"), 10, message(1, b"z"), marks(0), status())
+    assert await runtime.call(converse) == (b"z", 0)
+
+
+def refusal(code, reason, text):
+    return httpx.Response(code, json={"kind": "Status", "reason": reason, "message": text})
+
+
+@pytest.mark.parametrize(
+    ("answer", "error"),
+    [
+        (refusal(400, "BadRequest", "Upgrade request required"), None),
+        *((httpx.Response(code), None) for code in (200, 400, 404, 426, 502)),
+        (httpx.ReadError("dropped"), None),
+        (refusal(400, "BadRequest", "container c is not valid"), ktrio.BadRequest),
+        (httpx.Response(500, text='container not found ("c")'), ktrio.ExecFailed),
+        (httpx.Response(404, text="pod does not exist"), ktrio.ServerError),
+        (httpx.Response(429), ktrio.TooManyRequests),
+    ],
+)
+async def test_a_websocket_is_tried_only_if_it_could_fare_better(answer, error):
+    def answer_spdy():
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    runtime = Runtime(marks(0), status())
+    runtime.answer_spdy = answer_spdy
+    with pytest.raises(error) if error else nullcontext():
+        await runtime.run(stdin=b"x")
+    assert len(runtime.offers) == (0 if error else 1)
+
+
+async def test_a_command_that_may_have_begun_is_not_sent_again():
+    runtime = Runtime()  # it hangs up once it has been asked for the streams
+    headers = {"upgrade": "SPDY/3.1", "connection": "Upgrade"}
+    headers["x-stream-protocol-version"] = "v4.channel.k8s.io"
+    switched = httpx.Response(101, headers=headers, extensions={"network_stream": runtime})
+    runtime.answer_spdy = lambda: switched
+    with pytest.raises(ktrio.TransportError, match="outcome is unknown"):
+        await runtime.run(stdin=b"x")
+    assert runtime.offers == []
+
+    script = Script(lists=[lambda: httpx.Response(502)])
+    async with script.connect() as client:
+        with pytest.raises(ktrio.ServerError):
+            await ktrio.run_exec(client.resource(Pod), "web", ["x"], container="c")
+    assert [request.method for request in script.requests] == ["GET"]
+
+
+@pytest.mark.parametrize("end", [[], [CLOSE]])
+async def test_a_port_waits_for_a_slow_pod_and_tells_of_what_it_never_took(end, autojump_clock):
+    async with Runtime(3600, *end, answers_pings=False).connect() as client:
+        with pytest.raises(ktrio.TransportError, match="before the pod had taken all"):
+            async with ktrio.open_port(client.resource(Pod), "web", 80) as stream:
+                await stream.send_all(b"news")
+    assert trio.current_time() >= 3600
 
 
 @pytest.mark.parametrize(
@@ -175,62 +193,6 @@ async def test_such_a_server_runs_no_command_whose_input_must_end(tmp_path):
 async def test_an_unconfirmed_upload_is_an_error_whatever_the_status(tmp_path):
     with pytest.raises(ktrio.TransportError, match="before the pod had confirmed"):
         await Runtime(status()).call(ktrio.copy_to, tmp_path, "/data")
-
-
-def archive(*members):
-    """Each is a name and bytes, or a name, a type and what it links to."""
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as tar:
-        for name, *rest in [("./data", tarfile.DIRTYPE, ""), *members]:
-            member = tarfile.TarInfo(name)
-            if len(rest) == 1:
-                member.size = len(rest[0])
-            else:
-                member.type, member.linkname = rest
-            tar.addfile(member, io.BytesIO(rest[0]))
-    return buffer.getvalue()
-
-
-async def download(data, target):
-    return await Runtime(message(1, data), status()).call(ktrio.copy_from, "/data", target)
-
-
-@pytest.mark.parametrize("size", [0, 100, 512, 1030, 2048, 2100, 3072, 3584])
-async def test_an_archive_that_is_cut_short_leaves_nothing(size, tmp_path):
-    data = archive(("./data/a", b"a" * 600), ("./data/b", b"b"))
-    with pytest.raises(ktrio.TransportError, match="cut short"):
-        await download(data[:size], tmp_path / "copy")
-    assert os.listdir(tmp_path) == []
-    await download(data[:4096], tmp_path / "copy")
-    assert sorted(os.listdir(tmp_path / "copy")) == ["a", "b"]
-
-
-async def test_names_outside_the_target_are_refused(tmp_path):
-    (secret := tmp_path / "secret").write_text("secret")
-    for members in [
-        [("../x", b"x")],
-        [("./data/../../x", b"x")],
-        [(str(tmp_path / "x"), b"x")],
-        [("./other/x", b"x")],
-        [("./data/x", tarfile.LNKTYPE, str(secret))],
-        [("./data/x", tarfile.LNKTYPE, "./data/../../secret")],
-        [("./data/x", b"x"), ("./data/x/y", b"y")],
-        [("./data/x", b"x"), ("./data/x", b"again")],
-    ]:
-        with pytest.raises(ktrio.DecodeError, match="the archive holds"):
-            await download(archive(*members), tmp_path / "copy")
-        assert os.listdir(tmp_path) == ["secret"]
-
-
-async def test_links_and_devices_are_never_made(tmp_path):
-    data = archive(
-        ("./data/out", tarfile.SYMTYPE, str(tmp_path)),
-        ("./data/out/x", b"x"),
-        ("./data/null", tarfile.CHRTYPE, ""),
-    )
-    assert await download(data, tmp_path / "copy") == ["data/out", "data/null"]
-    made = sorted(str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*"))
-    assert made == ["copy", "copy/out", "copy/out/x"]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ import sys
 from functools import partial
 from pathlib import Path
 
-import pytest
 import trio
 import yaml
 
@@ -30,7 +29,6 @@ async def output_of(*arguments):
     return done.stdout.decode()
 
 
-@pytest.mark.needs_server(1, 30)
 async def test_they_run(node, node_cluster, node_client, nursery, tmp_path, monkeypatch):
     settings = yaml.safe_load(node_cluster.kubeconfig.read_text())
     settings["contexts"][0]["context"]["namespace"] = node.pods.namespace

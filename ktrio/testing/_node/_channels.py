@@ -1,6 +1,6 @@
 """Numbered channels over an upgraded connection: a WebSocket, or SPDY for exec and attach.
 
-The API server passes a client's WebSocket through if it speaks v4, and turns v5 into SPDY.
+The API server passes SPDY and a WebSocket of v4 through, and turns v5 into SPDY.
 """
 
 import abc
@@ -21,7 +21,8 @@ _V4 = "v4.channel.k8s.io"
 _MAX_FRAME = 32 * 2**20
 
 _CONTROL = 0x80030000  # SPDY's control bit and version, to which a frame adds its type
-_SYN_STREAM, _SYN_REPLY, _PING = _CONTROL + 1, _CONTROL + 2, _CONTROL + 6
+_SYN_STREAM, _SYN_REPLY, _RST_STREAM, _PING, _GOAWAY = (_CONTROL + n for n in (1, 2, 3, 6, 7))
+_CANCEL = 5
 _FIN = 1 << 24
 
 
@@ -38,6 +39,10 @@ class Channels(abc.ABC):
 
     @abc.abstractmethod
     async def send(self, channel: int, data: bytes) -> None: ...
+
+    @abc.abstractmethod
+    async def end(self, channel: int) -> None:
+        """Say that nothing more comes on it, if the protocol can."""
 
     @abc.abstractmethod
     async def finish(self) -> None: ...
@@ -87,6 +92,9 @@ class WebSocket(Channels):
             self._protocol.send_binary(bytes([channel]) + data)
         await self._flush()
 
+    async def end(self, channel: int) -> None:
+        await trio.lowlevel.checkpoint()
+
     async def finish(self) -> None:
         if self._protocol.state is State.OPEN:
             self._protocol.send_close(CloseCode.NORMAL_CLOSURE)
@@ -105,6 +113,7 @@ class Spdy(Channels):
         self._buffer = bytearray(received)
         self._stream_ids: dict[int, int] = {}
         self._ended: int | None = None
+        self._finished: set[int] = set()
 
     @classmethod
     async def accept(cls, request: Request, channels: Sequence[int]) -> "Spdy":
@@ -139,8 +148,15 @@ class Spdy(Channels):
     async def send(self, channel: int, data: bytes) -> None:
         await self._write(_frame(self._stream_ids[channel], data))
 
+    async def end(self, channel: int) -> None:
+        self._finished.add(channel)
+        await self._write(_frame(self._stream_ids[channel], b"", _FIN))
+
     async def finish(self) -> None:
-        await self._write(b"".join(_frame(id_, b"", _FIN) for id_ in self._stream_ids.values()))
+        """A runtime resets the streams that it has not ended, the status's among them."""
+        left = (id_ for channel, id_ in self._stream_ids.items() if channel not in self._finished)
+        resets = (_frame(_RST_STREAM, struct.pack(">II", id_, _CANCEL)) for id_ in left)
+        await self._write(b"".join([*resets, _frame(_GOAWAY, bytes(8))]))
 
     async def _next_frame(self) -> tuple[int, bool, bytes] | None:
         while await self._fill(8):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 import trio
 
@@ -27,6 +28,7 @@ class _Session:
     def __init__(self, channels: Channels, wanted: list[int]) -> None:
         self._channels = channels
         self.wanted = wanted
+        self._ended: set[int] = set()
 
     @classmethod
     async def accept(cls, request: Request) -> "_Session":
@@ -46,8 +48,13 @@ class _Session:
         return cls(websocket, wanted)
 
     async def output(self, channel: int, data: bytes) -> None:
-        if data and channel in self.wanted:
-            await self._channels.send(channel, data)
+        """No bytes are the channel's end."""
+        if channel in self.wanted and channel not in self._ended:
+            if data:
+                await self._channels.send(channel, data)
+            else:
+                self._ended.add(channel)
+                await self._channels.end(channel)
 
     async def feed(
         self, process: LocalProcess | None, end_stdin: Callable[[], Awaitable[None]]
@@ -80,12 +87,15 @@ async def serve_exec(request: Request, run: Run) -> None:
     except StartError as error:
         await session.finish(_internal_error(f"OCI runtime exec failed: exec failed: {error}"))
         return
+    # With a terminal, containerd ends the output instead, and the command notices nothing.
+    tty = RESIZE in session.wanted
+    end_stdin = partial(session.output, STDOUT, b"") if tty else process.close_stdin
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(session.feed, process, process.close_stdin)
+        nursery.start_soon(session.feed, process, end_stdin)
         await process.copy_output(session.output)
         code = await process.wait()
-        # containerd waits for such a write for ever, and so never sends the status.
-        if RESIZE in session.wanted or not await process.left_stdin_full():
+        # containerd waits for such a write for ever, and so sends no status after the output's end.
+        if tty or not await process.left_stdin_full():
             await session.finish(_exit_status(code))
             nursery.cancel_scope.cancel()
     await process.close_stdin()

@@ -1,11 +1,9 @@
 """Port-forward over a WebSocket. A local process's ports are this machine's, on loopback."""
 
-from contextlib import suppress
-
 import trio
 
 from ktrio.testing._node._channels import WebSocket, is_websocket
-from ktrio.testing._node._http import GONE, Refusal, Request
+from ktrio.testing._node._http import Refusal, Request
 from ktrio.testing._node._pod import Pod
 
 _LINGER = 1  # once either direction has ended, a runtime gives the other this long
@@ -38,8 +36,13 @@ async def serve_ports(request: Request, pod: Pod) -> None:
     async def to_pod(copying: trio.CancelScope) -> None:
         while message := await websocket.receive():
             if stream := streams.get(message[0]):
-                with suppress(*GONE):
+                try:
                     await stream.send_all(message[1])
+                except trio.BrokenResourceError:
+                    del streams[message[0]]
+                    await report(message[0], "write: broken pipe")
+                except trio.ClosedResourceError:
+                    return  # the session is over, so no later ping is answered
         copying.deadline = trio.current_time() + _LINGER  # the pod gets no half-close
 
     streams: dict[int, trio.SocketStream] = {}

@@ -17,6 +17,10 @@ from ktrio.testing._node._node import Node
 from ktrio.testing._node._pod import Pod
 
 _RESTART_PHASE = 0.5
+_IN_WORDS = {
+    "ImagePullBackOff": "trying and failing to pull image",
+    "ErrImagePull": "image can't be pulled",
+}
 
 
 class Kubelet:
@@ -99,7 +103,8 @@ def _choose_run(pod: Pod, container: Container, *, previous: bool) -> str:
         return str(last["containerID"])
     if previous:
         raise Refusal(400, f"previous terminated {what} not found")
-    raise Refusal(400, f"{what} is waiting to start: {status['state']['waiting']['reason']}")
+    reason = status["state"]["waiting"]["reason"]
+    raise Refusal(400, f"{what} is waiting to start: {_IN_WORDS.get(reason, reason)}")
 
 
 def _log_options(request: Request) -> LogOptions:
