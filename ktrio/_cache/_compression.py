@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from ktrio._core import DecodeError
-from ktrio._model import from_json, to_json, unread_copy
+from ktrio._model import from_json, mark_transformed, to_json, transformed_fields, unread_copy
 from ktrio.models import Resource
 
 try:
@@ -53,9 +53,11 @@ class Compressed(msgspec.Struct, Generic[T], gc=False):
     data: bytes
     dictionary: _Dictionary
     family: _Family | None
+    transformed: tuple[str, ...]
 
     def read(self) -> T:
-        return from_json(self.model, zstd.decompress(self.data, self.dictionary.prefix))
+        obj = from_json(self.model, zstd.decompress(self.data, self.dictionary.prefix))
+        return mark_transformed(obj, self.transformed)
 
 
 class Compressor:
@@ -77,7 +79,8 @@ class Compressor:
             dictionary = self._common[type(obj)] = _Dictionary(data)
         compressed = zstd.compress(data, _LEVEL, zstd_dict=dictionary.prefix)
         # Copied, as it was cut from a larger block, and would leave a hole in the heap.
-        return Compressed(type(obj), bytes(memoryview(compressed)), dictionary, family)
+        data = bytes(memoryview(compressed))
+        return Compressed(type(obj), data, dictionary, family, transformed_fields(obj))
 
     def _family_of(self, obj: Resource) -> _Family | None:
         try:

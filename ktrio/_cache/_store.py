@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 import msgspec
 
 from ktrio._core import ObjectKey, printable
-from ktrio._model import Model, from_json, identity_of, to_json, unread_copy
+from ktrio._model import (
+    Model,
+    altered_fields,
+    from_json,
+    identity_of,
+    mark_transformed,
+    to_json,
+    unread_copy,
+)
 from ktrio._watch import Event, EventType
 from ktrio.models import Resource
 
@@ -105,7 +113,7 @@ class Store(Generic[T]):
         key, uid = ObjectKey(identity.namespace or None, identity.name), identity.uid
         if self._transform is not None:
             try:
-                obj = _transformed(self._transform, unread_copy(obj))
+                obj = _transformed(self._transform, obj)
             except Exception as error:
                 self._report(error, "the transform", obj, key)
         entry = Entry(key, uid, version, obj, self._indexed(obj, key) if self._indexers else ())
@@ -201,7 +209,8 @@ def _owner_uids(entry: Entry[T]) -> set[str]:
     return {reference.uid for reference in entry.copy().metadata.owner_references}
 
 
-def _transformed(transform: Transform[T], obj: T) -> T:
+def _transformed(transform: Transform[T], original: T) -> T:
+    obj = unread_copy(original)
     result = transform(obj)
     if result is None:
         result = obj
@@ -211,7 +220,8 @@ def _transformed(transform: Transform[T], obj: T) -> T:
             f"not a {type(result).__name__}"
         )
     # Encoded afresh: the fields that it left alone point into the bytes that it meant to drop.
-    return from_json(type(result), to_json(result))
+    kept = from_json(type(result), to_json(result))
+    return mark_transformed(kept, altered_fields(original, kept))
 
 
 def _index_values(indexer: Indexer[T], obj: T) -> tuple[Hashable, ...]:

@@ -11,7 +11,6 @@ from ktrio._client._pages import (
     Paging,
     check_kind,
     row_reader,
-    too_deep,
     type_fields,
 )
 from ktrio._client._pod_source import PodSource
@@ -20,6 +19,7 @@ from ktrio._client._source import Source, WatchConnection
 from ktrio._client._stale_owners import moved_owners
 from ktrio._client._tables import TableColumn, TableRow, is_table
 from ktrio._client._variants import (
+    applied_body,
     as_table,
     client_of,
     has_default_namespace,
@@ -48,6 +48,7 @@ __all__ = [
     "TableRow",
     "Target",
     "WatchConnection",
+    "applied_body",
     "as_table",
     "as_yaml",
     "check_kind",
@@ -65,7 +66,6 @@ __all__ = [
     "selectors_of",
     "server_of",
     "split_by_namespace",
-    "too_deep",
     "type_fields",
     "without_filters",
 ]

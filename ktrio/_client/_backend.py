@@ -20,6 +20,9 @@ class Backend:
     namespace: str
     #: `None` if the program chose none.
     field_manager: str | None
+    strict: bool
+    #: The version at which an object was last seen to pass the checks of an apply.
+    checked: dict[object, str | None] = attrs.Factory(dict)
     versions: defaultdict[ResourceType, ServerVersion] = attrs.Factory(
         lambda: defaultdict(ServerVersion)
     )

@@ -1,6 +1,7 @@
 """The bodies of writes."""
 
 import re
+from base64 import b64encode
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
@@ -10,8 +11,16 @@ import msgspec
 from ktrio._client._names import full_name
 from ktrio._client._scope import Target, check_segment
 from ktrio._core import api_error, check_count, key_of
-from ktrio._model import split_object, to_json
-from ktrio.models import Resource
+from ktrio._model import (
+    Object,
+    parse,
+    split_object,
+    to_json,
+    to_json_without_defaults,
+    transformed_fields,
+    view,
+)
+from ktrio.models import Resource, builtin_model
 
 Propagation = Literal["Background", "Foreground", "Orphan"]
 
@@ -29,20 +38,30 @@ _NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 class Body:
     """An object on its way to the server. Its fields stay bytes, apart from the metadata."""
 
-    def __init__(self, obj: Resource | Mapping[str, Any]) -> None:
+    def __init__(self, obj: Resource | Mapping[str, Any], *, defaults: bool = True) -> None:
         if not isinstance(obj, Resource | Mapping):
             raise ValueError(f"expected a model or a dict, not {type(obj).__name__}")
-        self._fields = split_object(to_json(obj))
-        metadata = self._read("metadata") or {}
-        if not isinstance(metadata, dict):
-            raise ValueError("the object's metadata must be a mapping")
+        self._fields = split_object(to_json(obj) if defaults else to_json_without_defaults(obj))
+        self._transformed = transformed_fields(obj)
+        try:
+            parts = split_object(self._fields.get("metadata", b"{}"))
+        except msgspec.ValidationError:
+            if self._read("metadata"):
+                raise ValueError("the object's metadata must be a mapping") from None
+            parts = {}
+        # `managedFields` is large, and as deep as the object.
+        metadata = {k: raw if k == "managedFields" else parse(raw) for k, raw in parts.items()}
         for key in ("name", "namespace", "uid"):
             if not isinstance(metadata.get(key), str | None):
                 raise ValueError(f"metadata.{key} must be a string, not {metadata[key]!r}")
         self.metadata: dict[str, Any] = metadata
-        self.name: str | None = metadata.get("name")
-        self.namespace: str | None = metadata.get("namespace")
+        self.name: str | None = self.metadata.get("name")
+        self.namespace: str | None = self.metadata.get("namespace")
+        self.version: str | None = self.metadata.get("resourceVersion") or None
         self.kind = self._read("kind")
+
+    def as_object(self) -> Object:
+        return view(Object, self._fields)
 
     def _read(self, field: str) -> Any:
         return msgspec.json.decode(self._fields.get(field, b"null"))
@@ -63,7 +82,58 @@ class Body:
         self.check_type(api_version, kind)
         metadata = {key: value for key, value in self.metadata.items() if key != without}
         typed = {"apiVersion": api_version, "kind": kind, "metadata": metadata}
-        return msgspec.json.encode({**self._fields, **typed})
+        json = msgspec.json.encode({**self._fields, **typed})
+        if b'"creationTimestamp":null' in json:
+            json = msgspec.json.encode(_without_null_times(parse(json)))
+        return json
+
+    def manifest(self, target: Target, subresource: str | None) -> dict[str, Any]:
+        """What an apply sends."""
+        manifest: dict[str, Any] = parse(self.encode(target, subresource, without="managedFields"))
+        if (manifest["apiVersion"], manifest["kind"]) == ("v1", "Secret"):
+            _fold_string_data(manifest)
+        return manifest
+
+    def refuse_transformed(self, verb: str, target: Target, subresource: str | None) -> None:
+        """Refuse to store what an informer's transform did to the object."""
+        altered = set(self._transformed)
+        is_builtin = altered and builtin_model(target.type.api_version, target.type.kind)
+        if subresource == "status":
+            altered &= {"status", "metadata"} if is_builtin else {"status"}
+        elif is_builtin and subresource is None:
+            altered.discard("status")  # a custom kind may have no subresource for it
+        if altered:
+            raise ValueError(
+                f"{verb} {self.name!r}: an informer's transform has altered its "
+                f"{', '.join(sorted(altered))}, and the server would lose what was dropped; use "
+                "update(obj, change) and change the object that it passes you, or use a patch"
+            )
+
+
+def _without_null_times(value: Any, key: str = "") -> Any:
+    """Go programs write one into every template, and a CRD's schema need not declare it."""
+    if isinstance(value, list):
+        return [_without_null_times(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if key == "metadata" and value.get("creationTimestamp", "") is None:
+        del value["creationTimestamp"]
+    return {name: _without_null_times(item, name) for name, item in value.items()}
+
+
+def _fold_string_data(secret: dict[str, Any]) -> None:
+    """The server moves `stringData` into `data` only after it has recorded who owns what.
+
+    So a key that was applied there would never be removed, and would overwrite anyone's.
+    """
+    texts, data = secret.get("stringData"), secret.get("data") or {}
+    if not (isinstance(texts, dict) and isinstance(data, dict)):
+        return
+    if all(isinstance(text, str | None) for text in texts.values()):  # else the server refuses it
+        del secret["stringData"]
+        encoded = {key: b64encode((text or "").encode()).decode() for key, text in texts.items()}
+        if encoded:
+            secret["data"] = data | encoded
 
 
 @attrs.frozen
@@ -96,9 +166,15 @@ class Reference:
             self.body.check_type(target.type.api_version, target.type.kind, any_version=True)
 
     def refuse_namesake(self, verb: str, target: Target, current: Resource) -> None:
+        """To a read, the object is not found; a write conflicts with the newer one."""
         if self.uid not in (None, current.metadata.uid):
-            message = "it was deleted, and a newer object has its name"
-            status = {"code": 409, "reason": "Conflict", "message": message}
+            code, reason = (404, "NotFound") if verb == "get" else (409, "Conflict")
+            status = {
+                "code": code,
+                "reason": reason,
+                "message": "it was deleted, and a newer object has its name",
+                "details": {"name": self.name},
+            }
             raise api_error(f"{verb} {full_name(target.type)} {key_of(current)}", status)
 
 

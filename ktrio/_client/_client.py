@@ -177,6 +177,7 @@ async def connect(
     context: str | None = None,
     namespace: str | None = None,
     field_manager: str | None = None,
+    strict: bool = True,
     timeout: float = 60.0,
     retry: Retry = _REQUEST_RETRY,
     transport: httpx.AsyncBaseTransport | None = None,
@@ -193,6 +194,8 @@ async def connect(
         namespace: The namespace of collections that name no other, in place of the context's.
         field_manager: The name under which the server records the fields that this client writes.
             `apply` needs one, here or on the call. Other writes go by `ktrio` without it.
+        strict: Whether a write with a field that the server does not know raises `Invalid`. If
+            not, the field is dropped with an `ApiWarning`.
         timeout: The seconds that each attempt at a request may take. It does not limit how long
             a watch lasts.
         retry: How often and how soon a failed request is sent again. To change one value, start
@@ -209,6 +212,7 @@ async def connect(
             "To use it from asyncio or from synchronous code, see ktrio's docs/recipes.md"
         )
     check_type("field_manager", field_manager, str, optional=True)
+    check_type("strict", strict, bool)
     if namespace is not None:
         check_segment("namespace", namespace)
     if transport is not None and (
@@ -236,7 +240,8 @@ async def connect(
         async with open_hidden_nursery() as nursery:
             tasks = ClientTasks(nursery)
             try:
-                yield Client(Backend(session, Discovery(session), tasks, namespace, field_manager))
+                discovery = Discovery(session)
+                yield Client(Backend(session, discovery, tasks, namespace, field_manager, strict))
             finally:
                 await tasks.aclose()
     finally:

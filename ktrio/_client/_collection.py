@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, cast, ov
 import attrs
 import trio
 
+from ktrio._client._apply import apply_object
 from ktrio._client._bodies import Propagation, Reference
 from ktrio._client._deletes import Deleter
 from ktrio._client._listing import PageIterator, list_all
@@ -15,7 +16,6 @@ from ktrio._client._pages import PAGE_SIZE, ObjectList
 from ktrio._client._patches import patch_object
 from ktrio._client._query import Query
 from ktrio._client._scope import check_segment
-from ktrio._client._takeover import apply_over_kubectl
 from ktrio._client._writes import Writer
 from ktrio._core import (
     check_count,
@@ -40,8 +40,9 @@ T = TypeVar("T", bound=Resource)
 class Collection(Generic[T]):
     """The objects of one kind, narrowed by a namespace and filters. `Client.resource` makes one.
 
-    A collection is immutable: narrowing it returns a new one, and does no I/O. Filters act on
-    `list`, `pages`, watches and `delete_all`. A call that names one object uses only the namespace.
+    A collection is immutable: narrowing it returns a new one, and does no I/O. Filters select what
+    `list`, `pages`, watches and `delete_all` act on, and a write to an existing object outside them
+    raises `NotOwned`. `get` and `create` use only the namespace.
     """
 
     _query: Query
@@ -101,8 +102,13 @@ class Collection(Generic[T]):
 
         That is text in kubectl's syntax (`env in (a,b),!canary`), a dict of labels such as a
         Service has, or a `LabelSelector` such as a Deployment has, as a model or a dict. An empty
-        dict or `LabelSelector` is no filter. Empty text is refused.
+        `LabelSelector` selects everything. Empty text and an empty dict are refused.
         """
+        if isinstance(selector, Mapping) and not selector:
+            raise ValueError(
+                "the selector is an empty dict, which in a Service means no pod at all; to select "
+                "every object, give LabelSelector() or leave out with_selector"
+            )
         plain = to_dict(selector) if isinstance(selector, LabelSelector) else selector
         return self._narrow(labels=self._query.scope.labels.union(label_terms(plain)))
 
@@ -128,18 +134,27 @@ class Collection(Generic[T]):
         return (await self._query.target()).type
 
     @overload
-    async def get(self, name: str, *, subresource: Literal["scale"]) -> "Scale": ...
+    async def get(
+        self, name: str | T | Mapping[str, Any], *, subresource: Literal["scale"]
+    ) -> "Scale": ...
     @overload
-    async def get(self, name: str, *, subresource: str | None = None) -> T: ...
-    async def get(self, name: str, *, subresource: str | None = None) -> Any:
+    async def get(
+        self, name: str | T | Mapping[str, Any], *, subresource: str | None = None
+    ) -> T: ...
+    async def get(
+        self, name: str | T | Mapping[str, Any], *, subresource: str | None = None
+    ) -> Any:
         """The object called `name`, whatever the filters. Raises `NotFound` if there is none.
+
+        `name` may also be the object itself, a model or a dict. Its namespace is then used, and a
+        newer object of its name does not count as found.
 
         `subresource`, such as "status" or "scale", reads that part of the object.
         """
-        return await self._query.get(name, subresource)
+        return await self._query.get(Reference.to(name), subresource)
 
-    async def get_or_none(self, name: str) -> T | None:
-        """The object called `name`, or `None` if there is none.
+    async def get_or_none(self, name: str | T | Mapping[str, Any]) -> T | None:
+        """Like `get`, but `None` if there is no object called `name`.
 
         If the server does not have the kind at all, this still raises `UnknownResource`.
         """
@@ -233,7 +248,8 @@ class Collection(Generic[T]):
     ) -> Any:
         """Store `obj`, a model or a dict, in place of the whole object, and return the result.
 
-        Raises `Conflict` if `obj` has a resourceVersion and the object has changed since then.
+        Raises `Conflict` if `obj` has a resourceVersion and the object has changed since then. An
+        object that an informer's `transform` has altered is refused: use `update`.
 
         `subresource`, such as "status" or "scale", writes only that part. `dry_run` has the server
         check the write and answer without storing it. `field_manager` is recorded as the owner of
@@ -275,9 +291,13 @@ class Collection(Generic[T]):
     ) -> Any:
         """Create or update `obj`, a model or a dict, by server-side apply. Returns it as stored.
 
-        The field manager then owns exactly the fields that `obj` sets. A field that it applied
-        earlier and now leaves out is removed, unless another manager owns it too. Changing another
-        manager's field raises `Conflict`, which names both, unless `force` takes the field over.
+        The field manager, which you must choose, then owns exactly the fields that `obj` sets. A
+        model's default that you never set is not among them. A field that it applied earlier and
+        now leaves out is removed, unless another program owns it too. Changing another manager's
+        field raises `Conflict`, which names both, unless `force` takes the field over.
+
+        If `obj` has owner references, an existing object that is not theirs raises `NotOwned`. To
+        adopt it, give `obj` its uid or its resourceVersion.
 
         `take_over` is for an object that a plain `kubectl apply` made: all that kubectl applied
         becomes this manager's, so whatever of it `obj` leaves out is removed. `obj` must then be
@@ -288,9 +308,7 @@ class Collection(Generic[T]):
         the fields written, in place of the client's.
         """
         writer = Writer(self._query, subresource, dry_run, field_manager)
-        if take_over:
-            return await apply_over_kubectl(writer, obj, force)
-        return await writer.apply(obj, force=force)
+        return await apply_object(writer, obj, force=force, take_over=take_over)
 
     @overload
     async def patch_merge(

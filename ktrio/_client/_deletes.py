@@ -9,6 +9,7 @@ from ktrio._client._bodies import Propagation, Reference, delete_options
 from ktrio._client._listing import list_all
 from ktrio._client._query import Query
 from ktrio._client._scope import Target
+from ktrio._client._writes import Writer
 from ktrio._core import ApiError, Conflict, NotFound, is_missing
 
 
@@ -34,6 +35,7 @@ class Deleter:
 
         async def send(target: Target) -> Any:
             ref.check_type(target)
+            await Writer(self.query).selected("delete", ref, target)
             call = target.on_one(
                 "delete",
                 "DELETE",

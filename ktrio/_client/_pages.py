@@ -8,8 +8,8 @@ import msgspec
 from ktrio._client._identity import Header, check_list, check_object, is_of_kind, wrong_reply
 from ktrio._client._scope import Target
 from ktrio._client._tables import RowReader, is_table
-from ktrio._core import DecodeError, TooLarge
-from ktrio._model import Fields, view
+from ktrio._core import DecodeError
+from ktrio._model import Fields, decode_deep, view
 from ktrio._transport import Call
 from ktrio.models import Object, Resource, builtin_model
 
@@ -54,22 +54,16 @@ _objects = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 def decode(decoder: "msgspec.json.Decoder[S]", data: bytes | bytearray, action: str) -> S:
     try:
-        return decoder.decode(data)
-    except (*MALFORMED, RecursionError) as error:
+        try:
+            return decoder.decode(data)
+        except RecursionError:
+            return decode_deep(decoder.decode, data)
+    except MALFORMED as error:
         raise _unreadable(action, error) from None
 
 
 def _unreadable(action: str, error: BaseException) -> DecodeError:
-    if isinstance(error, RecursionError):
-        return too_deep(action)
     return DecodeError(f"{action}: the server's data cannot be read ({error})")
-
-
-def too_deep(action: str) -> TooLarge:
-    return TooLarge(
-        f"{action}: an object is nested too deeply to read (500 levels always work); "
-        "a metadata_only() collection can find and delete it"
-    )
 
 
 def type_fields(target: Target) -> Fields:

@@ -8,7 +8,7 @@ import msgspec
 from ktrio._client._bodies import Reference
 from ktrio._client._scope import Target
 from ktrio._client._writes import PatchStyle, Writer
-from ktrio._core import ApiError, Conflict, Forbidden, Invalid, LostRace, retry_on_conflict
+from ktrio._core import ApiError, Conflict, Invalid, LostRace, retry_on_conflict
 from ktrio._model import to_json
 from ktrio.models import Resource
 
@@ -21,9 +21,10 @@ async def patch_object(writer: Writer, style: PatchStyle, ref: Reference, patch:
 
     async def send(target: Target) -> Any:
         ref.check_type(target, writer.subresource)
-        if ref.uid is None:
-            return await writer.send_patch(style, ref, body, target)
-        return await _patch_by_uid(writer, style, ref, msgspec.json.decode(body), target)
+        meant = await writer.selected("patch", ref, target, may_patch=True)
+        if meant.uid is None:
+            return await writer.send_patch(style, meant, body, target)
+        return await _patch_by_uid(writer, style, meant, msgspec.json.decode(body), target)
 
     try:
         return await writer.query.on_target(send)
@@ -59,10 +60,9 @@ async def _patch_by_uid(
             return await writer.send_patch(style, ref, to_json(patch), target)
         except (Conflict, Invalid) as error:
             refusal = error
-        try:
-            current = await writer.read(ref, target)
-        except Forbidden:
-            raise refusal from None
+        current = await writer.look(ref, target, may_patch=True)
+        if current is None:
+            raise refusal
         ref.refuse_namesake("patch", target, current)
         if not (pinned and isinstance(refusal, Conflict)):
             raise refusal

@@ -6,10 +6,11 @@ from typing import Any, TypeVar
 import attrs
 
 from ktrio._client._backend import Backend
+from ktrio._client._bodies import Reference
 from ktrio._client._catalog import fetch_names
 from ktrio._client._names import full_name
 from ktrio._client._pages import Page, read_object
-from ktrio._client._scope import Lookup, Scope, Target, check_segment
+from ktrio._client._scope import Lookup, Scope, Target
 from ktrio._client._tables import TableRow
 from ktrio._core import KtrioError, NotFound, UnknownResource, is_missing
 from ktrio._model import ResourceType
@@ -73,15 +74,26 @@ class Query:
                 raise
         return await use(fresh)
 
-    async def get(self, name: str, subresource: str | None) -> Any:
-        check_segment("name", name)
+    async def get(self, ref: Reference, subresource: str | None) -> Any:
         if subresource == "log":
             raise ValueError("a log is text, not an object: read it with ktrio.logs")
-        return await self.on_target(
-            lambda target: self.request_object(
-                target, target.on_one("get", "GET", name, subresource=subresource)
+
+        async def read(target: Target) -> Any:
+            ref.check_type(target, subresource)
+            call = target.on_one(
+                "get",
+                "GET",
+                ref.name,
+                namespace=ref.namespace,
+                subresource=subresource,
+                uid=ref.uid,
             )
-        )
+            stored = await self.request_object(target, call)
+            if subresource in (None, "status", "scale"):
+                ref.refuse_namesake("get", target, stored)
+            return stored
+
+        return await self.on_target(read)
 
     async def request_object(self, target: Target, call: Call) -> Any:
         """Send a call whose reply is one object, and check that it is the one asked for."""

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import attrs
 
+from ktrio._core import describe_type
 from ktrio._model import ResourceType
 from ktrio._transport import MAX_OBJECT_BYTES, Call
 from ktrio.models import Resource
@@ -18,6 +19,8 @@ _AS_TABLE = f"{_JSON};as=Table;g=meta.k8s.io;v=v1,{_JSON}"
 
 def check_segment(what: str, text: object) -> str:
     """Refuse text that would change which URL is meant: `DELETE .../configmaps/` deletes all."""
+    if not isinstance(text, str | int | None):  # its repr may be long, or hold a secret
+        raise ValueError(f"a valid {what} is a string, not {describe_type(text)}")
     if not isinstance(text, str) or text in ("", ".", "..") or "/" in text or "%" in text:
         raise ValueError(
             f"{text!r} is not a valid {what}: it must be a string that is not empty, "

@@ -5,10 +5,8 @@ import re
 from collections.abc import Container
 from typing import Any
 
+from ktrio._client._managed_fields import Entry, fields_of, union
 from ktrio._core import ApiError
-
-#: An entry of `metadata.managedFields`.
-Entry = dict[str, Any]
 
 _RETIRED = re.compile(r"request to convert CR to an invalid group/version: ([^\s\"]+)")
 _CA_BUNDLE: dict[str, Any] = {"f:webhook": {"f:clientConfig": {"f:caBundle": {}}}}
@@ -49,9 +47,7 @@ def moved_owners(entries: list[Entry], old: Container[str], new: str) -> list[En
             entry = entry | {"apiVersion": new}
         key = tuple(entry.get(k) for k in ("manager", "operation", "subresource", "apiVersion"))
         if twin := moved.get(key):  # the server would keep only the last
-            entry = entry | {
-                "fieldsV1": _union(twin.get("fieldsV1", {}), entry.get("fieldsV1", {}))
-            }
+            entry = entry | {"fieldsV1": union(fields_of(twin), fields_of(entry))}
         moved[key] = entry
     return list(moved.values())
 
@@ -63,12 +59,3 @@ def _keeps_webhook(error: ApiError) -> bool:
         == ("spec.conversion.webhookClientConfig", "FieldValueForbidden")
         for cause in error.causes
     )
-
-
-def _union(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
-    union = one | other
-    for key in one.keys() & other.keys():
-        if one[key] != other[key]:
-            # A field without children is in the set by being there; one with them, by a ".".
-            union[key] = _union(one[key] or {".": {}}, other[key] or {".": {}})
-    return union

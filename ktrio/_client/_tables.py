@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from ktrio._model import Fields, Model, Object, Resource, field
+from ktrio._model import Fields, Model, Object, Resource, any_depth, field
 
 
 class TableColumn(Model):
@@ -32,7 +32,7 @@ class _Row(msgspec.Struct):
     object: dict[str, msgspec.Raw]
 
 
-_read_rows = msgspec.json.Decoder(list[_Row] | None).decode
+_read_rows = any_depth(msgspec.json.Decoder(list[_Row] | None).decode)
 _read_columns = msgspec.json.Decoder(list[dict[str, Any]] | None).decode
 _NULL = msgspec.Raw(b"null")
 

@@ -1,17 +1,18 @@
 """What the layers above may ask of a collection, beyond its public methods. No I/O."""
 
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
+from ktrio._client._bodies import Body
 from ktrio._client._client import Client
 from ktrio._client._collection import Collection
+from ktrio._client._filters import FIXED_FIELDS, matches
 from ktrio._client._tables import TableRow
 from ktrio._client._writes import DEFAULT_MANAGER
-from ktrio._core import labels_match, parse_field_selector
-from ktrio._model import Resource, to_dict
+from ktrio._core import parse_field_selector
+from ktrio._model import Resource
 
 T = TypeVar("T", bound=Resource)
-
-_FIXED_FIELDS = ("metadata.name", "metadata.namespace")
 
 
 def as_table(collection: Collection[Any], *, whole_objects: bool = False) -> Collection[TableRow]:
@@ -71,30 +72,20 @@ def split_by_namespace(collection: Collection[T]) -> list[Collection[T]]:
 def without_filters(collection: Collection[T]) -> Collection[T]:
     """Only the filters that an object can never leave stay: its name and its namespace."""
     terms = collection._query.scope.fields
-    fixed = frozenset(t for t in terms if parse_field_selector(t)[0][0] in _FIXED_FIELDS)
+    fixed = frozenset(t for t in terms if parse_field_selector(t)[0][0] in FIXED_FIELDS)
     return collection._narrow(labels=frozenset(), fields=fixed)
 
 
 def matches_filters(collection: Collection[Any], obj: Resource) -> bool | None:
     """`None` if only the server can tell, since `obj` lacks a field that is selected by."""
-    scope, metadata = collection._query.scope, obj.metadata
-    if not labels_match(scope.labels, metadata.labels):
-        return False
-    verdict: bool | None = True
-    for field, wanted, negate in parse_field_selector(",".join(scope.fields)):
-        if (value := _field_text(obj, field)) is None:
-            verdict = None
-        elif (value == wanted) == negate:
-            return False
-    return verdict
+    return matches(collection._query.scope, obj)
 
 
-def _field_text(obj: Resource, field: str) -> str | None:
-    if field in _FIXED_FIELDS:
-        return getattr(obj.metadata, field.removeprefix("metadata.")) or ""
-    value: Any = to_dict(obj)
-    for key in field.split("."):
-        value = value.get(key) if isinstance(value, dict) else None
-    if isinstance(value, int):
-        return str(value).lower()  # also true and false
-    return value if isinstance(value, str) else None
+def applied_body(
+    collection: Collection[Any], obj: Resource | Mapping[str, Any], subresource: str | None = None
+) -> dict[str, Any]:
+    """The very manifest that `apply` would send. The collection's kind must be resolved."""
+    target = collection._query.known_target()
+    if target is None:
+        raise RuntimeError(f"{collection!r} is not resolved")
+    return Body(obj, defaults=False).manifest(target, subresource)

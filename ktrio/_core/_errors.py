@@ -34,7 +34,7 @@ _MAX_MESSAGE = 2000
 
 
 class KtrioError(Exception):
-    """The base of every error that ktrio raises, apart from `ValueError` for a bad argument."""
+    """The base of every error that ktrio raises, apart from those for a bad argument."""
 
 
 class ConfigError(KtrioError):
@@ -74,7 +74,7 @@ class LeadershipLost(KtrioError):
 
 
 class NotOwned(KtrioError):
-    """An object of that name exists and is not this owner's, so it was left as it is."""
+    """The object is not this owner's, or is outside the filters, so it was left as it is."""
 
 
 class ExecFailed(KtrioError):
@@ -88,8 +88,11 @@ class ExecFailed(KtrioError):
     ) -> None:
         super().__init__(message)
         self.returncode = returncode
+        """The command's exit code, or `None` if it never ran."""
         self.stdout = stdout
+        """What was captured of its output."""
         self.stderr = stderr
+        """What was captured of its error output."""
 
 
 class ApiWarning(UserWarning):
@@ -107,8 +110,9 @@ class ApiError(KtrioError):
     ) -> None:
         super().__init__(message)
         self.status: Mapping[str, Any] = status or {}
-        #: Seconds that the server asked us to wait.
+        """The server's Status object, as plain JSON values."""
         self.retry_after = retry_after
+        """The seconds that the server asked us to wait, if it did."""
 
     @property
     def code(self) -> int:
@@ -161,7 +165,11 @@ class Expired(ApiError):
 
 
 class Invalid(ApiError):
-    """The object failed validation."""
+    """The object failed validation, or has a field that the server does not know."""
+
+
+class UnknownField(Invalid, BadRequest):
+    """The server calls this a bad request in a create, and invalid in a patch."""
 
 
 class TooManyRequests(ApiError):
@@ -197,6 +205,8 @@ def api_error(action: str, status: Mapping[str, Any], retry_after: float | None 
         kind = Expired
     elif plain.reason == "AlreadyExists":
         kind = AlreadyExists
+    elif kind is BadRequest and "strict decoding error" in str(status.get("message")):
+        kind = UnknownField
     elif kind is NotFound and not _details(status).get("name"):
         kind = UnknownResource  # a missing object is always named
     seconds = _details(status).get("retryAfterSeconds")

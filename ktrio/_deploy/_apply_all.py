@@ -21,6 +21,7 @@ _POLL = Retry(initial_delay=0.02, max_delay=1.0)
 @attrs.frozen
 class _Entry:
     source: str
+    object: Resource | Mapping[str, Any]
     body: Mapping[str, Any]
     type: tuple[str, str]
     collection: Collection[Any]
@@ -39,7 +40,8 @@ async def apply_all(
 
     Each object is a `Manifest`, a model or a dict. Names and kinds are checked before anything is
     written. Namespaces and CRDs go first, and the rest follow once the CRDs are served. The first
-    error is raised, and names the object's source; what was applied until then stays.
+    error is raised, and names the object's source; what was applied until then stays. No object
+    at all is a `ManifestError`.
 
     `force` takes over fields that another manager owns, in place of raising `Conflict`. `dry_run`
     has the server check each object and store none, so an object that needs a new namespace or CRD
@@ -51,6 +53,8 @@ async def apply_all(
     check_type("client", client, Client)
     await trio.lowlevel.checkpoint()
     entries = [_entry(client, obj, number) for number, obj in enumerate(objects, 1)]
+    if not entries:  # often a template that rendered nothing, which must not pass for a deploy
+        raise ManifestError("there is no object to apply; if that may be, check before the call")
     crds = [entry for entry in entries if entry.type == _CRD]
     defined = {type for crd in crds for type in _served_kinds(crd.body)}
     for entry in entries:
@@ -64,7 +68,7 @@ async def apply_all(
             if (entry.type in (_NAMESPACE, _CRD)) == goes_first:
                 with _prefix_errors(entry.source):
                     stored[index] = await entry.collection.apply(
-                        entry.body,
+                        entry.object,
                         force=force,
                         take_over=take_over,
                         dry_run=dry_run,
@@ -105,7 +109,7 @@ def _entry(client: Client, obj: Manifest | Resource | Mapping[str, Any], number:
         if metadata.get("namespace") not in (None, ""):
             check_segment("namespace", metadata["namespace"])
         collection = client.resource(api_version=api_version, kind=kind)
-    return _Entry(source, body, (api_version, kind), collection)
+    return _Entry(source, obj, body, (api_version, kind), collection)
 
 
 def _served_kinds(crd: Mapping[str, Any]) -> list[tuple[str, str]]:

@@ -31,7 +31,9 @@ class Manifest:
     """
 
     object: Resource
+    """The built-in model if there is one, else an `Object`."""
     source: str
+    """The file and the document that it was read from."""
 
 
 def load_manifests(
@@ -65,7 +67,7 @@ def load_manifests(
         if document is not None and document != {}
         for manifest in _flatten(document, printable(f"{name}, document {number}"))
     ]
-    if not manifests:  # often a template that rendered nothing, which must not pass for a deploy
+    if not manifests:
         given = [*map(str, paths), *["<text>"] * (text is not None)]
         warnings.warn(printable(f"no object in {', '.join(given)}"), ApiWarning, stacklevel=2)
     return manifests

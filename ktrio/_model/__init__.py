@@ -1,5 +1,6 @@
 """What a model needs while the program runs, and the cattrs converter."""
 
+from ktrio._model._altered import altered_fields
 from ktrio._model._codec import from_dict, to_dict
 from ktrio._model._constraints import (
     KEYWORDS,
@@ -20,10 +21,11 @@ from ktrio._model._converter import (
     structure_hook,
 )
 from ktrio._model._declare import field
-from ktrio._model._encode import convert, to_json
+from ktrio._model._deep import any_depth, decode_deep
+from ktrio._model._encode import convert, to_json, to_json_without_defaults
 from ktrio._model._field import Field, builtin_field
 from ktrio._model._hooks import STRUCTURE
-from ktrio._model._json import Fields, split_object
+from ktrio._model._json import Fields, parse, split_object
 from ktrio._model._leaves import (
     ANY_OBJECT,
     ANYTHING,
@@ -42,11 +44,13 @@ from ktrio._model._outline import is_mapping, outline
 from ktrio._model._plain_classes import PlainStructureHook, plain_fields
 from ktrio._model._quantity import Quantity
 from ktrio._model._resource import Resource, ResourceType, guess_plural, resource_type
-from ktrio._model._secrets import SecretDict
+from ktrio._model._secrets import SecretDict, SentSecrets, mask_secrets
 from ktrio._model._state import (
     Identity,
     identity_of,
+    mark_transformed,
     read_identity,
+    transformed_fields,
     unread_copy,
     view,
     view_identified,
@@ -90,6 +94,9 @@ __all__ = [
     "ResourceType",
     "Rule",
     "SecretDict",
+    "SentSecrets",
+    "altered_fields",
+    "any_depth",
     "as_tuple",
     "bare",
     "builtin_field",
@@ -99,6 +106,7 @@ __all__ = [
     "constrained",
     "container",
     "convert",
+    "decode_deep",
     "field",
     "format_of",
     "from_dict",
@@ -114,9 +122,12 @@ __all__ = [
     "item_type",
     "keyed",
     "leaf_schema",
+    "mark_transformed",
+    "mask_secrets",
     "non_null",
     "or_null",
     "outline",
+    "parse",
     "parse_duration",
     "plain_fields",
     "read_identity",
@@ -125,6 +136,8 @@ __all__ = [
     "structure_hook",
     "to_dict",
     "to_json",
+    "to_json_without_defaults",
+    "transformed_fields",
     "unread_copy",
     "view",
     "view_identified",

@@ -8,14 +8,12 @@ All their functions ask for one tuple of fields, but need different answers:
   nearly everything. It gets an error.
 - Everything else, such as `attrs.asdict`, gets the declared fields.
 
-attrs has no hook that tells them apart, so the callers' frames do. That must not lose data when
-those libraries change. So cattrs is known by its package alone, and the declared fields are handed
-out only once a trial has shown that `evolve` is recognised.
+attrs has no hook that tells them apart, and `evolve` does not call `__replace__`. So this looks at
+who is calling, by no more than the public function `attrs.evolve` and the name of cattrs' package.
 """
 
-import sys
+import inspect
 from functools import cache
-from types import FrameType
 from typing import Any, NoReturn
 
 import attrs
@@ -33,77 +31,45 @@ class AttrsFields:
     """
 
     def __get__(self, instance: object, cls: Any) -> Any:
-        asker = _asker(sys._getframe(1))
-        if asker == "evolve":
-            return _fields_for_evolve()
-        if asker == "cattrs":
-            return _Refusal(
-                f"this cattrs converter does not know {cls.__name__}: use ktrio.converter, or "
-                "first call ktrio.models.configure_converter(converter). A union of models "
-                "also needs a hook of its own, which chooses among them"
-            )
-        if not _recognises_evolve():
-            return _Refusal(
-                f"attrs {attrs.__version__} could lose fields of {cls.__name__}: use copy.copy in "
-                "place of attrs.evolve, and ktrio.to_dict in place of attrs.asdict"
-            )
+        frame, package = inspect.currentframe(), "attr"
+        while package == "attr" and frame and (frame := frame.f_back):
+            if frame.f_code is attrs.evolve.__code__:
+                return _fields_for_evolve()
+            package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package == "cattrs":
+            return _UnusableFields(cls)
         if "_attrs_fields" not in vars(cls):
             declared = {
                 name: attrs.field(type=f.annotation, default=f.default, repr=not f.secret)
                 for name, f in cls._fields.items()
             }
-            cls._attrs_fields = _make(cls.__name__, declared)
+            cls._attrs_fields = _make(declared)
         return cls._attrs_fields
 
 
-class _Refusal:
-    """Fields that cannot be used. Asking only whether a class has any must not raise."""
+class _UnusableFields:
+    """They raise only when used, since cattrs also asks whether a class has any."""
 
-    def __init__(self, message: str) -> None:
-        self._message = message
+    def __init__(self, cls: type) -> None:
+        self._name = cls.__name__
 
     def _refuse(self, *_: object) -> NoReturn:
-        raise TypeError(self._message)
+        raise TypeError(
+            f"this cattrs converter does not know {self._name}: use ktrio.converter, or "
+            "first call ktrio.models.configure_converter(converter). A union of models "
+            "also needs a hook of its own, which chooses among them"
+        )
 
     __iter__ = __getitem__ = __getattr__ = _refuse
 
 
-def _asker(frame: FrameType | None) -> str:
-    """Who wants the fields: `"evolve"`, `"cattrs"`, or an empty string for anyone else."""
-    while frame is not None:
-        package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        if package not in ("attr", "attrs"):
-            return "cattrs" if package == "cattrs" else ""
-        if frame.f_code.co_name == "evolve":
-            return "evolve"
-        if frame.f_code.co_name == "resolve_types":  # as when cattrs is given a hook for a model
-            return ""
-        frame = frame.f_back
-    return ""
-
-
-@cache
-def _recognises_evolve() -> bool:
-    askers = []
-
-    class Recorder:
-        def __get__(self, instance: object, cls: Any) -> Any:
-            askers.append(_asker(sys._getframe(1)))
-            return ()
-
-    trial: Any = type("Trial", (), {"__attrs_attrs__": Recorder()})()
-    attrs.evolve(trial)
-    return set(askers) == {"evolve"}
-
-
 @cache
 def _fields_for_evolve() -> Any:
-    return _make("Evolve", {"_origin": attrs.field(alias="_origin")})
+    return _make({"_origin": attrs.field(alias="_origin")})
 
 
-def _make(name: str, fields: dict[str, Any]) -> Any:
-    name = name if name.isidentifier() else "Model"
-    return attrs.fields(attrs.make_class(name, fields, kw_only=True, repr=False, eq=False))
+def _make(fields: dict[str, Any]) -> Any:
+    return attrs.fields(attrs.make_class("Model", fields, kw_only=True, repr=False, eq=False))
 
 
 def check_class(cls: type) -> None:

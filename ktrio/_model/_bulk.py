@@ -65,12 +65,14 @@ def _plan(cls: Any, outer: tuple[type, ...]) -> _Plan:
     builder = Builder(cls)
     layout: list[Any] = []
     for field in cls._fields.values():
+        if holds_converted(field.hint):
+            continue  # left for its first read, which takes a snapshot
         column = _column(field, builder, outer)
         if column is None:
             field.reader()  # a faulty annotation shows now, and not in the middle of a build
             builder.single_read(field.name, field.value_of, skip_absent=field.default is None)
         layout.append((field.name, *(column or (Raw, None))))
-    rename = {field.name: field.wire for field in cls._fields.values()}
+    rename = {name: cls._fields[name].wire for name, *_ in layout}
     plan = _Plan(msgspec.defstruct("Row", layout, rename=rename, gc=False), builder.compile())
     type.__setattr__(cls, "_bulk_plan", plan)
     return plan
@@ -81,7 +83,7 @@ def _column(field: Any, builder: Builder, outer: tuple[type, ...]) -> tuple[Any,
     hint, optional = bare(field.hint), is_optional(field.hint)
     # Only where absent and null read alike can one default stand for both.
     regular = field.default is NOTHING or (optional and field.default is None)
-    if not regular or field.secret or holds_converted(field.hint):
+    if not regular or field.secret:
         return None
     if is_subclass(hint, Stateful) and hint not in outer:
         row, build = _plan(hint, outer)

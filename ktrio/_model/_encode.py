@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from datetime import datetime
 from enum import Enum
 from types import NoneType
@@ -21,6 +22,10 @@ _ONE_SPELLING = frozenset({str, int, bool, NoneType})
 _decode_float = msgspec.json.Decoder(float).decode
 
 
+#: True while an object is written for an apply.
+omitting_defaults = ContextVar("ktrio.omitting_defaults", default=False)
+
+
 def to_json(value: object) -> bytes:
     """Write a model, or plain values that hold models and the converter's types at any depth."""
     try:
@@ -29,6 +34,21 @@ def to_json(value: object) -> bytes:
         raise ValueError(f"cannot write the value as JSON: {error}") from None
     except RecursionError:
         raise ValueError("cannot write a value that holds itself or is nested too deeply") from None
+    except UnicodeEncodeError:
+        pass  # it holds the string, which may be a secret, so it must not even be the context
+    raise ValueError(
+        "cannot write a string that holds a lone surrogate, as text does that was decoded from "
+        "bytes that are not UTF-8: give a field that takes bytes the bytes themselves"
+    )
+
+
+def to_json_without_defaults(value: object) -> bytes:
+    """Like `to_json`, but without the defaults of models' classes that nobody has set."""
+    token = omitting_defaults.set(True)
+    try:
+        return to_json(value)
+    finally:
+        omitting_defaults.reset(token)
 
 
 def unstructure(value: Any, original: Raw | None = None, *, micro: bool = True) -> Any:
@@ -42,21 +62,21 @@ def unstructure(value: Any, original: Raw | None = None, *, micro: bool = True) 
     if isinstance(value, Stateful):
         return value._to_wire()
     if isinstance(value, Mapping):
-        fields = _reread(split_object, original) or {}
+        fields = reread(split_object, original) or {}
         return {key: unstructure(item, fields.get(key), micro=micro) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        items = iter(_reread(split_array, original) or ())
+        items = iter(reread(split_array, original) or ())
         return [unstructure(item, next(items, None), micro=micro) for item in value]
     if isinstance(value, Quantity):
         return Raw(str(value)) if value._is_number else str(value)
     if isinstance(value, datetime):
-        return original if _reread(decode_time, original) == value else format_time(value, micro)
+        return original if reread(decode_time, original) == value else format_time(value, micro)
     if isinstance(value, bytes | bytearray):
-        return original if _reread(decode_bytes, original) == value else bytes(value)
+        return original if reread(decode_bytes, original) == value else bytes(value)
     if type(value) is float:
         if not math.isfinite(value):
             raise ValueError(f"JSON has no way to write {value}")  # msgspec would write null
-        return original if _reread(_decode_float, original) == value else value
+        return original if reread(_decode_float, original) == value else value
     if isinstance(value, Raw):
         return value
     return unstructure(_simplify(value), original, micro=micro)
@@ -97,53 +117,7 @@ def _apply_hooks(value: Any, hint: Any) -> Any:
     return value
 
 
-def apply_changes(original: Raw, before: Any, now: Any) -> Any:
-    """`original`, changed only where `now` differs from `before`.
-
-    A hook may respell a value, fill in defaults and drop keys that it does not know. `before` is
-    what the hooks make of `original` untouched, so none of that counts as a change.
-    """
-    if encode(before) == encode(now):  # under ==, true is 1
-        return original
-    if type(before) is type(now) is dict and (fields := _reread(split_object, original)):
-        merged = {key: raw for key, raw in fields.items() if key in now or key not in before}
-        for key, item in now.items():
-            if key in before and key in fields:
-                merged[key] = apply_changes(fields[key], before[key], item)
-            elif key not in before or encode(before[key]) != encode(item):
-                merged[key] = item
-        return merged
-    if type(before) is type(now) is list:
-        items = _reread(split_array, original) or []
-        if len(items) == len(before):
-            return _apply_item_changes(items, before, now)
-    return now
-
-
-def _apply_item_changes(originals: list[Raw], before: list[Any], now: list[Any]) -> list[Any]:
-    """An unchanged item is found wherever it moved, and a changed one only in its old place."""
-    places: dict[bytes, list[int]] = {}
-    for index, item in enumerate(before):
-        places.setdefault(encode(item), []).append(index)
-    found: dict[int, int] = {}
-    for index, item in enumerate(now):  # first those that stayed, in case they have twins
-        if index in (same := places.get(encode(item), [])):
-            same.remove(index)
-            found[index] = index
-    for index, item in enumerate(now):
-        if index not in found and (same := places.get(encode(item), [])):
-            found[index] = same.pop(0)
-    for left in places.values():
-        found |= {index: index for index in left if index not in found}
-    return [
-        apply_changes(originals[found[index]], before[found[index]], item)
-        if index in found
-        else item
-        for index, item in enumerate(now)
-    ]
-
-
-def _reread(decode: Callable[[Raw], Any], original: Raw | None) -> Any:
+def reread(decode: Callable[[Raw], Any], original: Raw | None) -> Any:
     try:
         return None if original is None else decode(original)
     except (*UNREADABLE, ValueError):

@@ -13,12 +13,21 @@ from msgspec import Raw
 from msgspec.json import Decoder
 
 from ktrio._core import DecodeError
+from ktrio._model._changes import apply_changes, snapshot
 from ktrio._model._converter import holds_converted, is_converted
-from ktrio._model._encode import apply_changes, convert, unstructure
+from ktrio._model._encode import convert, unstructure
 from ktrio._model._json import UNREADABLE
 from ktrio._model._reads import HEAD_START
 from ktrio._model._secrets import SecretDict
-from ktrio._model._state import Node, Reader, Stateful, from_struct, start_reading, view
+from ktrio._model._state import (
+    Node,
+    Reader,
+    Stateful,
+    from_struct,
+    keep_snapshot,
+    start_reading,
+    view,
+)
 from ktrio._model._structure import read_value, reader_for
 from ktrio._model._types import (
     MicroTime,
@@ -89,6 +98,7 @@ class Field:
         self.wire = camel_case(name) if self.stated_wire is None else self.stated_wire
         self._hint: Any = NOTHING
         self._micro: bool | None = None
+        self._converted = False
         self._decode_scalar: Callable[[Raw], Any] | None = None
         self._read: Reader | None = None
         self._make_empty: Callable[[], Any] | None = (
@@ -107,6 +117,9 @@ class Field:
             value = self._make_empty()
         elif self._decode_scalar is None:
             value = self.value_of(raw, parent)
+            if self._converted:
+                value = model.__dict__.setdefault(self.name, value)
+                keep_snapshot(model, self.name, snapshot(value))
         else:
             try:
                 value = self._decode_scalar(raw)
@@ -123,8 +136,11 @@ class Field:
                 return value
         return self._make_empty and self._make_empty()
 
-    def write(self, value: Any, original: Raw | None = None) -> Any:
-        """`value` in a form that msgspec can write. `original` is the JSON it was read from."""
+    def write(self, value: Any, original: Raw | None = None, snapshots: Any = None) -> Any:
+        """`value` in a form that msgspec can write.
+
+        `original` is the JSON that it was read from, and `snapshots` are those of its model.
+        """
         if self._micro is None:
             self._converted = holds_converted(self.hint)
             self._micro = mentions(self.hint, MicroTime) or not mentions(self.hint, datetime)
@@ -136,7 +152,8 @@ class Field:
             raise ValueError(f"cannot write {self.owner.__name__}.{self.name}: {error}") from error
         if original is None:
             return now
-        return apply_changes(original, convert(read_value(original, self._hint), self._hint), now)
+        before, new = convert(read_value(original, self._hint), self._hint), snapshot(value)
+        return apply_changes(original, before, now, (snapshots or {}).get(self.name, new), new)
 
     def __repr__(self) -> str:
         return f"<field {self.wire!r}>" if hasattr(self, "wire") else "<field>"
@@ -175,6 +192,7 @@ class Field:
             read = reader_for(hint)
         except TypeError as error:
             raise TypeError(f"{self.owner.__name__}.{self.name}: {error}") from None
+        self._converted = holds_converted(hint)
         self._read = _concealing(read) if self.secret else read
         self._decode_scalar = _SCALAR_DECODERS.get(non_null(hint))
         return self._read

@@ -8,6 +8,9 @@ from typing import Any, TypeAlias
 import msgspec
 from msgspec import Raw
 
+from ktrio._core import TooLarge
+from ktrio._model._deep import any_depth
+
 #: One JSON object split at its top level, by wire name.
 Fields: TypeAlias = dict[str, Raw]
 
@@ -15,8 +18,8 @@ Fields: TypeAlias = dict[str, Raw]
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 encode = msgspec.json.Encoder().encode
-split_object = msgspec.json.Decoder(Fields).decode
-split_array = msgspec.json.Decoder(list[Raw]).decode
+split_object = any_depth(msgspec.json.Decoder(Fields).decode)
+split_array = any_depth(msgspec.json.Decoder(list[Raw]).decode)
 decode_bytes = msgspec.json.Decoder(bytes).decode
 
 
@@ -27,7 +30,10 @@ def parse(data: bytes | Raw) -> Any:
     except UNREADABLE:
         # A scan lets through broken UTF-8 and numbers that are out of range.
         text = bytes(data).decode(errors="replace")
+    try:
         return json.loads(text, parse_int=lambda digits: int(Decimal(digits)))
+    except RecursionError:
+        raise TooLarge("a value is nested too deeply to read (500 levels always work)") from None
 
 
 def path_step(key: object) -> str:

@@ -1,7 +1,6 @@
 """The base of every model."""
 
 import copy
-import copyreg
 import reprlib
 import sys
 from collections.abc import Iterable, Mapping
@@ -16,7 +15,7 @@ from ktrio._core import DecodeError, check_type
 from ktrio._model._attrs import AttrsFields, check_class
 from ktrio._model._bulk import bulk_reader
 from ktrio._model._collect import collect_fields
-from ktrio._model._encode import to_json
+from ktrio._model._encode import omitting_defaults, to_json
 from ktrio._model._field import Field
 from ktrio._model._json import UNREADABLE, encode, parse, split_object
 from ktrio._model._markers import Rule, as_rules, as_tuple
@@ -29,7 +28,9 @@ from ktrio._model._state import (
     Reader,
     Stateful,
     copy_state,
+    mark_transformed,
     set_source,
+    set_unset,
     shallow_memo,
     view,
     view_part,
@@ -64,6 +65,8 @@ class Model(Stateful):
     _by_wire: ClassVar[dict[str, Field]] = {}
     #: Fields that the constructor has to demand or fill in.
     _preset: ClassVar[tuple[Field, ...]] = ()
+    #: Their defaults say what an object is, also within another, so even an apply sends them.
+    _type_fields: ClassVar[frozenset[str]] = frozenset()
     #: What the class statement says. A subclass adds to the first two.
     _rules: ClassVar[tuple[Rule, ...]] = ()
     _required: ClassVar[tuple[str, ...]] = ()
@@ -154,14 +157,15 @@ class Model(Stateful):
                 raise TypeError(self._no_field(name))
         if origin is not None:
             copy_state(origin, self, shallow_memo(origin), skip=values)
-            source = self._source
+            self._assign(values, self._source)
         else:
-            source = {}
             for field in self._preset:
                 if field.required and field.name not in values and not self._is_partial(values):
                     raise TypeError(f"{type(self).__name__} needs a value for {field.name!r}")
-            values = {f.name: f.empty() for f in self._preset if not f.required} | values
-        self._assign(values, source)
+            defaults = {f.name: f.empty() for f in self._preset if not f.required}
+            self._assign(defaults | values, {})
+            if unset := defaults.keys() - values.keys() - self._type_fields:
+                set_unset(self, frozenset(unset))
 
     def _is_partial(self, values: Mapping[str, Any]) -> bool:
         """Whether these arguments of the constructor may lack required fields."""
@@ -191,6 +195,8 @@ class Model(Stateful):
             source[field.wire] = ASSIGNED
             state[name] = value
         set_source(self, source)
+        if self._unset:
+            set_unset(self, self._unset.difference(values))
 
     def _to_wire(self) -> dict[str, Any]:
         state = vars(self)
@@ -204,11 +210,15 @@ class Model(Stateful):
             assigned = original is ASSIGNED and field.wire in source
             if not assigned and type(value) in IMMUTABLE:
                 continue
-            written = field.write(value, original)
+            written = field.write(value, original, self._snapshots)
             # The empty value of an absent field is written only once something was put in it.
             stand_in = not assigned and (original is None or original == _NULL)
             if not stand_in or written != field.write(field.empty()):
                 wire[field.wire] = written
+        if self._unset and omitting_defaults.get():
+            for field in map(self._fields.__getitem__, self._unset):
+                if wire[field.wire] == field.write(field.empty()):  # else it was changed in place
+                    del wire[field.wire]
         return wire
 
     def __eq__(self, other: object) -> bool:
@@ -260,13 +270,13 @@ class Model(Stateful):
         unknown = {key: parse(source[key]) for key in source if key not in self._by_wire}
         return redacted(unknown, parse(source.get("kind") or b"null"))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> bytes | tuple[bytes, tuple[str, ...]]:
         # The pickle names the class and nothing private, so that it outlives any move.
-        make = copyreg._reconstructor  # type: ignore[attr-defined]  # it skips a subclass's __new__
-        return make, (type(self), object, None), encode(self._to_wire())
+        return (to_json(self), self._transformed) if self._transformed else to_json(self)
 
-    def __setstate__(self, data: bytes) -> None:
-        set_source(self, split_object(data))
+    def __setstate__(self, state: bytes | tuple[bytes, tuple[str, ...]]) -> None:
+        data, transformed = state if isinstance(state, tuple) else (state, ())
+        set_source(mark_transformed(self, transformed), split_object(data))
 
 
 type.__setattr__(Model, "__attrs_attrs__", AttrsFields())

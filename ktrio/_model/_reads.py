@@ -15,7 +15,7 @@ class Reads(msgspec.Struct, gc=False):
     thorough: bool = False
 
 
-class Habit(msgspec.Struct, gc=False):
+class ReadSampler(msgspec.Struct, gc=False):
     """Whether the objects of one class get read thoroughly.
 
     Reads within a part that was structured whole are not seen, so now and then an object is left

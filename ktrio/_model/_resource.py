@@ -11,27 +11,29 @@ from ktrio._model._field import MetadataField
 from ktrio._model._markers import Column, Rule, as_tuple, check_text
 from ktrio._model._metadata import ObjectMeta
 from ktrio._model._model import Model
+from ktrio._model._secrets import register_kind
 
 _metadata_field: Any = MetadataField()
 
 
 @attrs.frozen
 class ResourceType:
-    """A kind and the place of its objects in the API.
-
-    `group` is the API group, which is empty for the core group, and `version` is its version.
-    `kind` is the name in manifests (`Pod`) and `plural` the one in URLs (`pods`). `namespaced`
-    says whether the objects live in namespaces.
-    """
+    """A kind and the place of its objects in the API."""
 
     group: str
+    """The API group, which is empty for the core group."""
     version: str
+    """The group's version, such as `v1`."""
     kind: str
+    """The name in manifests, such as `Pod`."""
     plural: str
+    """The name in URLs, such as `pods`."""
     namespaced: bool
+    """Whether the objects live in namespaces."""
 
     @property
     def api_version(self) -> str:
+        """The group and the version as a manifest spells them, such as `apps/v1`."""
         return f"{self.group}/{self.version}" if self.group else self.version
 
 
@@ -55,13 +57,17 @@ class Resource(Model):
     """
 
     _type: ClassVar[ResourceType | None] = None
+    _type_fields = frozenset({"api_version", "kind"})
     _columns: ClassVar[tuple[Column, ...]] = ()
     _deprecated: ClassVar[bool | str] = False
     _served: ClassVar[bool] = True
 
     api_version: str = field()
+    """The group and the version. The constructor fills it in."""
     kind: str = field()
+    """The kind's name. The constructor fills it in."""
     metadata: ObjectMeta = _metadata_field
+    """The name, the labels and all else that every object has."""
 
     def __init_subclass__(
         cls,
@@ -86,6 +92,7 @@ class Resource(Model):
             cls.api_version = api_version
             cls.kind = kind = kind or cls.__name__
             place = ResourceType(group, version, kind, plural or guess_plural(kind), namespaced)
+            register_kind(group, kind, cls)
             cls._type = place if addressable else None
             if not isinstance(deprecated, bool):
                 check_text("deprecated", deprecated)

@@ -15,9 +15,10 @@ from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 import msgspec
 from msgspec.structs import asdict
 
+from ktrio._model._deep import any_depth
 from ktrio._model._json import Fields, split_array, split_object
 from ktrio._model._quantity import Quantity
-from ktrio._model._reads import Habit, Reads
+from ktrio._model._reads import Reads, ReadSampler
 
 S = TypeVar("S", bound="Stateful")
 
@@ -28,7 +29,7 @@ IMMUTABLE = frozenset(
     {str, int, bool, float, bytes, NoneType, datetime, timedelta, Quantity, MappingProxyType}
 )
 
-_SHARED_PARTS = frozenset({"_source", "_node", "_identity"})
+_SHARED_PARTS = frozenset({"_source", "_node", "_identity", "_unset", "_transformed"})
 new_instance = object.__new__
 
 
@@ -68,7 +69,7 @@ class Identity(msgspec.Struct, gc=False, frozen=True, rename="camel"):
     uid: str = ""
 
 
-read_identity = msgspec.json.Decoder(Identity).decode
+read_identity = any_depth(msgspec.json.Decoder(Identity).decode)
 
 
 class PlainItems(msgspec.Struct):
@@ -88,11 +89,17 @@ class Stateful:
     #: What a watch has read of the metadata already.
     _identity: Identity | None = None
     _plain: PlainItems | None = None
-    _habit: ClassVar[Habit] = Habit()
+    #: The fields that the constructor filled with their defaults, and that were not assigned since.
+    _unset: frozenset[str] = frozenset()
+    #: By field, which objects the converter made. It tells one that was changed from a new one.
+    _snapshots: dict[str, Any] | None = None
+    #: The top-level fields that an informer's transform has altered, by wire name.
+    _transformed: tuple[str, ...] = ()
+    _sampler: ClassVar[ReadSampler] = ReadSampler()
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls._habit = Habit()
+        cls._sampler = ReadSampler()
 
     @cached_property
     def _source(self) -> dict[str, Any]:
@@ -122,7 +129,6 @@ class Stateful:
         return clone
 
 
-_DATA = (list, dict, Stateful, PlainItems)
 #: Gives an instance its whole dict, past `Model.__setattr__`.
 set_state: Callable[[Stateful, dict[str, Any]], None] = vars(Stateful)["__dict__"].__set__
 
@@ -145,7 +151,18 @@ def unread_copy(model: S) -> S:
     """A cheap `deepcopy` of a model that came from JSON and has never been changed."""
     clone = new_instance(type(model))
     set_state(clone, {"_source": model._source, "_identity": model._identity})
-    return clone
+    return mark_transformed(clone, model._transformed) if model._transformed else clone
+
+
+def mark_transformed(model: S, fields: tuple[str, ...]) -> S:
+    if fields:
+        model.__dict__["_transformed"] = fields
+    return model
+
+
+def transformed_fields(obj: object) -> tuple[str, ...]:
+    """The top-level fields in which `obj` is not what the server has, because of a transform."""
+    return obj._transformed if isinstance(obj, Stateful) else ()
 
 
 def identity_of(model: Stateful) -> Identity:
@@ -173,13 +190,21 @@ def from_struct(cls: type[S], struct: msgspec.Struct, node: Node) -> S:
 
 def start_reading(model: Stateful) -> Node:
     """Give a model at the top of an object its node."""
-    node = Node(None, type(model).__name__, None, model._habit.next_reads(), model._source)
+    node = Node(None, type(model).__name__, None, model._sampler.next_reads(), model._source)
     model.__dict__["_node"] = node
     return node
 
 
 def set_source(model: Stateful, source: dict[str, Any]) -> None:
     model.__dict__["_source"] = source
+
+
+def set_unset(model: Stateful, names: frozenset[str]) -> None:
+    model.__dict__["_unset"] = names
+
+
+def keep_snapshot(model: Stateful, name: str, snapshot: object) -> None:
+    model.__dict__.setdefault("_snapshots", {}).setdefault(name, snapshot)
 
 
 def plain_items(model: Stateful) -> PlainItems:
@@ -214,8 +239,6 @@ def copy_state(
         if name in _SHARED_PARTS or type(value) in IMMUTABLE:
             state[name] = value
         elif name not in skip:
-            # What else a subclass's `cached_property` keeps may be a lock or a connection.
-            is_data = name in model._fields or isinstance(value, _DATA)
-            state[name] = copy.deepcopy(value, memo) if is_data else value
+            state[name] = copy.deepcopy(value, memo)
     if "_node" in state and state["_node"].parent is None:
         del state["_node"]  # the copy counts its own reads

@@ -4,6 +4,7 @@ msgspec reads the built-in types directly and strictly. Any other type goes thro
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from enum import Enum
 from functools import cache, lru_cache, reduce
@@ -94,9 +95,11 @@ def _error(node: Node, problem: str, path: str = "") -> DecodeError:
 
 
 def _describe(fields: Fields, class_name: str) -> str:
-    kind, metadata = (parse(fields.get(key) or b"null") for key in ("kind", "metadata"))
-    metadata = metadata if isinstance(metadata, dict) else {}
-    parts = (metadata.get("namespace"), metadata.get("name"))
+    metadata: Fields = {}
+    with suppress(*UNREADABLE):
+        metadata = split_object(fields.get("metadata") or b"{}")
+    kind = parse(fields.get("kind") or b"null")
+    parts = [parse(metadata.get(key, b"null")) for key in ("namespace", "name")]
     name = "/".join(part for part in parts if part and isinstance(part, str))
     return f"{kind if kind and isinstance(kind, str) else class_name} {name}".strip()
 

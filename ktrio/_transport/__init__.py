@@ -2,7 +2,14 @@
 
 from ktrio._transport._body import MAX_OBJECT_BYTES, MAX_REPLY_BYTES
 from ktrio._transport._call import Call, Params
-from ktrio._transport._hooks import Hook, Send, current_hooks, hooked_reconcile, using_hooks
+from ktrio._transport._hooks import (
+    Hook,
+    Send,
+    current_hooks,
+    hooked_attempt,
+    hooked_reconcile,
+    using_hooks,
+)
 from ktrio._transport._replies import warn
 from ktrio._transport._sender import TimedOut
 from ktrio._transport._session import Connection, Session
@@ -22,6 +29,7 @@ __all__ = [
     "TimedOut",
     "Upgrade",
     "current_hooks",
+    "hooked_attempt",
     "hooked_reconcile",
     "using_hooks",
     "warn",

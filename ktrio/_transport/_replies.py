@@ -5,20 +5,17 @@ import re
 import warnings
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any
 
 import httpx
 import msgspec
 
 from ktrio._core import ApiError, ApiWarning, api_error, mark_foreign, printable
 from ktrio._transport._call import Call
+from ktrio._transport._echoes import QUOTED, hide_secrets, text_without_secrets
 
 _MAX_WARNED = 1000
-_QUOTED = r'"(?:\\.|[^"\\])*"'
-# Where the server echoes what was sent: a rejected patch is quoted with the whole object.
-_ECHO = (
-    rf"(?s)(Invalid value: |Unsupported value: |, got |error found in |(?=map\[))(?:{_QUOTED}|.*)"
-)
+# An apply that does not fit the schema is the caller's fault, though the server answers with a 500.
+_UNFIT = "failed to create typed patch object"
 
 
 def error_of(call: Call, response: httpx.Response, body: bytes) -> ApiError:
@@ -37,16 +34,18 @@ def error_of(call: Call, response: httpx.Response, body: bytes) -> ApiError:
             message += f": {text}"
         status = {"kind": "Status", "status": "Failure", "message": message}
     status["code"] = response.status_code
-    hides = call.body is not None and "secrets" in call.path.partition("?")[0].split("/")
-    if hides:
-        status = _without_echo(status)
+    said = str(status.get("message"))
+    if call.verb == "apply" and status["code"] == 500 and said.startswith(_UNFIT):
+        status |= {"code": 422, "reason": "Invalid"}
+    hide_secrets(call, status)
     error = api_error(call.action, status, _retry_after(response.headers.get("retry-after", "")))
     if not is_status and "audit-id" not in response.headers:  # the server sets it on every reply
         mark_foreign(error)
     # Often the real cause: "spec.ports: Required value" comes with `unknown field "spec.portz"`.
-    warned = "; ".join(_warnings(response))[:_MAX_WARNED]
-    if hides:
-        warned = _without_echo(warned)
+    warned = "; ".join(_warnings(call, response))[:_MAX_WARNED]
+    is_strict = call.resource and dict(call.params).get("fieldValidation") == "Strict"
+    if is_strict and re.search("strict decoding error|field not declared in schema", said):
+        add_remark(error, "connect(strict=False) lets the server drop an unknown field")
     add_remark(error, warned and f"the server also warned: {warned}")
     return error
 
@@ -68,14 +67,6 @@ def wrong_protocol(call: Call, response: httpx.Response) -> ApiError:
     return api_error(call.action, status)
 
 
-def _without_echo(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_echo(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_echo(item) for item in value]
-    return re.sub(_ECHO, r"\1<hidden>", value) if isinstance(value, str) else value
-
-
 def _retry_after(header: str) -> float | None:
     if re.fullmatch(r"[0-9]+", header):
         return float(header)
@@ -85,16 +76,16 @@ def _retry_after(header: str) -> float | None:
         return None
 
 
-def _warnings(response: httpx.Response) -> list[str]:
+def _warnings(call: Call, response: httpx.Response) -> list[str]:
     return [
-        re.sub(r"\\(.)", r"\1", quoted[1:-1])
+        text_without_secrets(call, re.sub(r"\\(.)", r"\1", quoted[1:-1]))
         for header in response.headers.get_list("warning")
-        for quoted in re.findall(rf"299 \S+ ({_QUOTED})", header)
+        for quoted in re.findall(rf"299 \S+ ({QUOTED})", header)
     ]
 
 
-def pass_on_warnings(response: httpx.Response) -> None:
-    for message in _warnings(response):
+def pass_on_warnings(call: Call, response: httpx.Response) -> None:
+    for message in _warnings(call, response):
         warn(message)
 
 

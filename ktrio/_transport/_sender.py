@@ -7,6 +7,7 @@ from functools import partial
 from urllib.parse import urlencode
 
 import httpx
+import msgspec
 import trio
 
 from ktrio._config import Config
@@ -142,9 +143,25 @@ async def close_response(response: httpx.Response) -> None:
 
 
 async def _read_error_body(call: Call, response: httpx.Response) -> bytes:
+    body = None
     try:
         with trio.move_on_after(_ERROR_BODY_SECONDS), suppress(httpx.RequestError, TooLarge):
-            return await read_body(call, response, MAX_ERROR_BYTES)
-        return b""  # the status code is the news; the body only words it
+            body = await read_body(call, response, MAX_ERROR_BYTES)
     finally:
         await close_response(response)
+    # Any other code is the news, and its body only words it. But a 404 may be about the object or
+    # about its kind, and a 409 about its name or about its version.
+    if response.status_code in (404, 409) and _is_cut_short(body, response):
+        raise TransportError(f"HTTP {response.status_code}, but the rest of the reply was lost")
+    return body or b""
+
+
+def _is_cut_short(body: bytes | None, response: httpx.Response) -> bool:
+    """Without a length, a reply that breaks off seems to end, so its JSON has to tell."""
+    if body is None or not response.headers.get("content-type", "").startswith("application/json"):
+        return body is None
+    try:
+        msgspec.json.decode(body, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError) as error:
+        return "truncated" in str(error) and response.request.method != "HEAD"
+    return False

@@ -131,7 +131,7 @@ class Session:
                 raise _unfinished(call, response.request, timeout, self.timeout) from None
             finally:
                 await close_response(response)
-        pass_on_warnings(response)
+        pass_on_warnings(call, response)
         return _with_content(response, content)
 
     async def _open(
@@ -181,7 +181,7 @@ class Session:
                 read_all_silence=math.inf if silence is None else wait,
             )
             async with aclosing(stream):
-                pass_on_warnings(response)
+                pass_on_warnings(call, response)
                 yield stream
 
     @asynccontextmanager
@@ -197,7 +197,7 @@ class Session:
             try:
                 upgrade = upgrade_of(call, response)
                 try:
-                    pass_on_warnings(response)
+                    pass_on_warnings(call, response)
                     yield upgrade
                 finally:
                     await trio.aclose_forcefully(upgrade.stream)

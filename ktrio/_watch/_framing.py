@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from ktrio._client import MALFORMED, Target, check_kind, is_table, row_reader, too_deep, type_fields
+from ktrio._client import MALFORMED, Target, check_kind, is_table, row_reader, type_fields
 from ktrio._core import DecodeError, TooLarge, api_error
-from ktrio._model import Fields, read_identity
+from ktrio._model import Fields, decode_deep, read_identity
 from ktrio._watch._events import EventType
 from ktrio._watch._position import Bookmark, Change
 
@@ -68,7 +68,10 @@ class Framer:
 
     def _record(self, line: bytes) -> Change | Bookmark:
         try:
-            event = _read_line(line)
+            try:
+                event = _read_line(line)
+            except RecursionError:
+                event = decode_deep(_read_line, line)
             if (type := _EVENT_TYPES.get(event.type)) is not None:
                 if self._rows is None and event.object.get("kind") == self._kind:
                     return _identify(type, event.object)
@@ -80,9 +83,7 @@ class Framer:
             if event.type != "ERROR":
                 raise ValueError("unknown event type")
             status = {key: msgspec.json.decode(value) for key, value in event.object.items()}
-        except RecursionError:
-            raise too_deep(self._action) from None
-        except MALFORMED as error:
+        except (*MALFORMED, RecursionError) as error:
             raise DecodeError(f"{self._action}: an event cannot be read ({error})") from None
         if not isinstance(status.get("code"), int) or not status["code"]:
             status["code"] = 500

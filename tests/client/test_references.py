@@ -8,6 +8,7 @@ import trio
 
 import ktrio
 from ktrio.models.core_v1 import ConfigMap, Node, Secret
+from ktrio.models.meta_v1 import LabelSelector
 from tests.real import configmap, crd, define, new_group
 
 CHANGES = {
@@ -126,7 +127,7 @@ async def test_delete_all_keeps_to_its_namespaces(bulk, client, proxy):
             (lambda: both.patch_merge("unlabelled", {}), "needs a namespace"),
             (lambda: both.create(configmap("b")), "needs a namespace"),
             (lambda: both.delete({"metadata": {"name": here, "namespace": "default"}}), "is in"),
-            (lambda: both.with_selector({}).delete_all(), "everything=True"),
+            (lambda: both.with_selector(LabelSelector()).delete_all(), "everything=True"),
             (
                 lambda: ours.resource(Node).in_namespaces("a", "b").delete_all(everything=True),
                 "have no namespace",
@@ -142,7 +143,7 @@ async def test_calls_by_name_follow_a_change_of_the_served_version(cluster, clie
     await ktrio.apply_all(client, [definition])
     calls = [
         lambda c: c.create({"metadata": {"name": "a"}}),
-        lambda c: c.apply({"metadata": {"name": "a"}}, take_over=True),
+        lambda c: c.apply({"metadata": {"name": "a"}}, take_over=True, field_manager="m"),
         lambda c: c.patch_merge("a", {}),
         lambda c: c.update("a", lambda _: None),
         lambda c: c.get("a"),

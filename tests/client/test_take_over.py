@@ -6,7 +6,7 @@ import pytest
 import trio
 
 import ktrio
-from ktrio._client._takeover import _union
+from ktrio._client._managed_fields import union
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -93,4 +93,4 @@ async def test_it_creates_what_is_absent_and_refuses_a_subresource(client):
 
 
 def test_a_field_stays_in_a_set_that_gains_its_children():
-    assert _union({"f:a": {}}, {"f:a": {"f:b": {}}}) == {"f:a": {".": {}, "f:b": {}}}
+    assert union({"f:a": {}}, {"f:a": {"f:b": {}}}) == {"f:a": {".": {}, "f:b": {}}}

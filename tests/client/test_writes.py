@@ -326,9 +326,10 @@ async def test_a_metadata_only_collection_patches_without_harm(configmaps):
     assert (whole.data, whole.metadata.labels) == ({"k": "v"}, {"x": "y"})
 
 
-async def test_the_servers_warnings_point_at_the_callers_line(configmaps):
-    with pytest.warns(ktrio.ApiWarning, match='unknown field "zz"') as caught:
-        await configmaps.create({**configmap("a"), "zz": 1})
+async def test_the_servers_warnings_point_at_the_callers_line(cluster, namespace):
+    async with ktrio.connect(cluster.kubeconfig, namespace=namespace, strict=False) as client:
+        with pytest.warns(ktrio.ApiWarning, match='unknown field "zz"') as caught:
+            await client.resource(ConfigMap).create({**configmap("a"), "zz": 1})
     assert caught[0].filename == __file__
 
 

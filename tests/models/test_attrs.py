@@ -1,18 +1,14 @@
-"""Models behave as ordinary attrs objects."""
+"""What attrs, cattrs, copy and pickle do with models."""
 
 import copy
-import functools
 import gc
 import json
 import pickle
-import threading
 import weakref
 
 import attrs
-import cattrs
 import pytest
 
-from ktrio._model import _attrs
 from ktrio.models import Model, Object, Quantity, from_dict, to_dict
 from ktrio.models.core_v1 import ConfigMap, Container, Pod, PodSpec, ResourceRequirements, Secret
 from ktrio.models.meta_v1 import ObjectMeta
@@ -147,20 +143,6 @@ def test_a_pickle_names_only_the_public_class(protocol):
     assert pickle.loads(stored) == ObjectMeta(name="web")
 
 
-def test_an_evolve_that_is_not_recognised_fails_and_loses_nothing(monkeypatch):
-    def rewritten(obj, **changes):
-        values = {field.alias: getattr(obj, field.name) for field in attrs.fields(type(obj))}
-        return type(obj)(**values | changes)
-
-    container = from_dict(Container, {"name": "a", "new": 1})
-    monkeypatch.setattr(attrs, "evolve", rewritten)
-    monkeypatch.setattr(_attrs, "_recognises_evolve", _attrs._recognises_evolve.__wrapped__)
-    with pytest.raises(TypeError, match=r"use copy\.copy"):
-        attrs.evolve(container, name="b")
-    assert attrs.has(Container)
-    assert to_dict(container.__replace__(name="b")) == {"name": "b", "new": 1}
-
-
 @pytest.mark.parametrize("ask", ["attrs.fields_dict(cls)", "list(cls.__attrs_attrs__)"])
 def test_cattrs_is_refused_however_it_asks_for_the_fields(ask):
     with pytest.raises(TypeError, match="configure_converter"):
@@ -180,10 +162,6 @@ def test_a_shallow_copy_shares_what_was_assigned(clone):
 class Handmade(Model):
     size: int = 0
 
-    def __new__(cls, **values):
-        assert values, "only the constructor may call it"
-        return super().__new__(cls)
-
     def __init__(self, **values):
         super().__init__(**values)
         self.__attrs_post_init__()
@@ -191,31 +169,6 @@ class Handmade(Model):
     def __attrs_post_init__(self):
         self.size = abs(self.size)
 
-    @functools.cached_property
-    def lock(self):
-        return threading.Lock()
-
 
 def test_a_constructor_of_the_users_own_may_call_a_hook():
     assert Handmade(size=-2).size == 2
-
-
-@pytest.mark.parametrize("clone", [attrs.evolve, copy.copy, copy.deepcopy])
-def test_a_cached_property_may_hold_what_cannot_be_copied(clone):
-    obj = Handmade(size=2)
-    assert obj.lock is clone(obj).lock
-    assert repr(obj) == "Handmade(size=2)"
-
-
-def test_unpickling_calls_no_constructor():
-    assert pickle.loads(pickle.dumps(Handmade(size=2))).size == 2
-
-
-@pytest.mark.parametrize("base", [Model, Pod])
-def test_cattrs_takes_the_users_own_hooks_for_a_model(base):
-    converter, data = cattrs.Converter(), [{"metadata": {"name": "web"}, "new": 1}]
-    converter.register_structure_hook(base, lambda value, cls: from_dict(cls, value))
-    converter.register_unstructure_hook(base, to_dict)
-    assert converter.unstructure(converter.structure(data, list[Pod])) == data
-    with pytest.raises(TypeError, match="configure_converter"):
-        cattrs.structure(data[0], base)

@@ -12,15 +12,15 @@ from hypothesis import strategies as st
 from ktrio._model import _model, to_json, view
 from ktrio._model._json import split_object
 from ktrio._model._model import from_json
-from ktrio._model._reads import Habit
+from ktrio._model._reads import ReadSampler
 from ktrio.models import Object, Quantity, from_dict, to_dict
 from ktrio.models.core_v1 import Container, EmptyDirVolumeSource, Pod, Volume
 from tests.models.helpers import POD_JSON, exact, pod_data, read_everything
 
 
 @pytest.fixture(autouse=True)
-def _no_habit_from_other_tests():
-    type.__setattr__(Pod, "_habit", Habit())
+def _no_samples_from_other_tests():
+    type.__setattr__(Pod, "_sampler", ReadSampler())
 
 
 @pytest.fixture(params=[-1, 10**9], ids=["whole", "field by field"])
@@ -181,7 +181,7 @@ def test_reading_the_name_structures_nothing_else():
     assert vars(pod.metadata).keys() & pod.metadata._fields.keys() == {"name"}
 
 
-def test_a_habit_of_reading_everything_is_learnt_and_forgotten():
+def test_reading_everything_is_learnt_and_forgotten():
     def structured_whole():
         return "labels" in vars(from_json(Pod, POD_JSON).metadata)
 

@@ -161,7 +161,7 @@ async def test_late_headers_get_all_of_the_silence_but_connecting_does_not(
     for transport, seconds in [(Script(lists=[HANG]), 300), (None, 10)]:
         session = Session(config, timeout=10, retry=ktrio.Retry(), transport=transport)
         start = trio.current_time()
-        with pytest.raises(TimedOut, match=f"^watch: no answer from .* in {seconds} s"):
+        with pytest.raises(TimedOut, match=f"^watch /: no answer from .* in {seconds} s"):
             async with session.open_stream(call, silence=300, late_headers=True):
                 pass
         assert trio.current_time() - start == seconds
