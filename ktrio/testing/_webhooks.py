@@ -174,9 +174,10 @@ class _Registry:
 
     async def _add_conversion(self, client: Client, name: str) -> None:
         try:
-            spec = (await client.raw("GET", f"{_CRDS}/{name}")).json()["spec"]
+            before = (await client.raw("GET", f"{_CRDS}/{name}")).json()
         except NotFound:
             raise ValueError(f"the hooks convert {name}: create its CRD first") from None
+        spec = before["spec"]
         if len(spec["versions"]) < 2:
             raise ValueError(f"the hooks convert {name}, but its CRD has only one version")
 
@@ -186,13 +187,19 @@ class _Registry:
                 await self._provoke_conversion(client, spec)
             return name in self._app.converted
 
-        async def set_conversion(client: Client, conversion: object) -> None:
-            patch = [{"op": "add", "path": "/spec/conversion", "value": conversion}]
-            await client.resource("customresourcedefinitions").patch_json(name, patch)
+        async def set_conversion(client: Client, value: object) -> Any:
+            patch = [{"op": "add", "path": "/spec/conversion", "value": value}]
+            return await client.resource("customresourcedefinitions").patch_json(name, patch)
 
         async def undo(client: Client) -> None:
             with suppress(NotFound):
-                await set_conversion(client, spec["conversion"])
+                restored = await set_conversion(client, spec["conversion"])
+                # Our two writes took over the conversion, which its own manager could then not
+                # drop. If they were the only ones, the owners are put back too.
+                if restored.metadata.generation == before["metadata"]["generation"] + 2:
+                    owners = {"managedFields": before["metadata"].get("managedFields")}
+                    crds = client.resource("customresourcedefinitions")
+                    await crds.patch_merge(name, {"metadata": owners})
                 await self._wait_until(in_force, False, f"stop converting {name}")
 
         self._undo.append(undo)

@@ -71,6 +71,13 @@ async def test_both_versions_are_converted_defaulted_and_validated(cluster, clie
         await old.create(cron("d", cron=DAILY, image="d"))
 
 
+async def test_the_crds_own_manager_can_drop_the_conversion_afterwards(cluster, client, crd):
+    async with cluster.webhooks(example["hooks"]):
+        await client.resource(CronV1beta1).create(cron("a", cron=DAILY, image="a"))
+    (stored,) = await ktrio.apply_all(client, [ktrio.crd_for(Cron)])
+    assert stored.spec.conversion.strategy == "None"
+
+
 async def test_the_manifests_are_current_and_fit_together(client):
     assert (EXAMPLE / "manifests" / "generated.yaml").read_text() == example["manifests"]()
     paths = sorted((EXAMPLE / "manifests").iterdir())
