@@ -75,9 +75,9 @@ def field(
     """Declare a field that may be left out, and then reads as the empty value of its type.
 
     `wire_name` is its name in JSON, where that is not the camelCase of its Python name.
-    `default` is what it reads as when absent, in place of that empty value. The constructor writes
-    it, and each object gets a copy. With `required`, the constructor demands the field and so does
-    the CRD. A `secret` field's value never shows in a repr.
+    `default` is what it reads as when absent, in place of that empty value. Each object gets a
+    copy, which `apply` leaves out. With `required`, the constructor demands the field and so does
+    the CRD. A `secret` field's value never shows in a repr, an error or a diff.
 
     The other options go into the CRD, so it is the server that enforces them. One that cannot
     apply to the field's type is a `TypeError` when the class is declared.

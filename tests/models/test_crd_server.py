@@ -259,6 +259,24 @@ async def test_a_pod_template_keeps_its_newest_fields_and_takes_gos_nulls(rigs):
         assert stored.volumes[0].empty_dir.mode == 0o700
 
 
+async def test_gos_null_time_is_stored_under_a_crd_that_does_not_declare_it(client):
+    class Labels(Model):
+        labels: dict[str, str] = field()
+
+    class Template(Model):
+        metadata: Labels = field()
+
+    class Foreign(Resource, api_version="rigs.example.com/v1"):
+        template: Template = field()
+
+    (definition,) = await ktrio.apply_all(client, [crd_for(Foreign)])
+    foreign, labels = client.resource(Foreign), {"labels": {"a": "b"}}
+    obj = {"metadata": A, "template": {"metadata": labels | {"creationTimestamp": None}}}
+    for write in (foreign.create, foreign.apply):
+        assert to_dict((await write(obj, dry_run=True)).template) == {"metadata": labels}
+    await client.resource(CustomResourceDefinition).delete(definition)
+
+
 async def test_any_built_in_class_can_be_embedded(client):
     modules = [importlib.import_module(f"ktrio.models.{name}") for name in MODULES.values()]
     kinds = {
