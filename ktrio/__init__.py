@@ -90,7 +90,7 @@ if _typing.TYPE_CHECKING:
         set_condition,
         set_owner,
     )
-    from ktrio._deploy import Manifest, apply_all, load_manifests
+    from ktrio._deploy import Manifest, apply_all, load_manifests, migrate_storage
     from ktrio._election import lead
     from ktrio._serve import serve
     from ktrio._streams import (
@@ -108,8 +108,8 @@ if _typing.TYPE_CHECKING:
     )
     from ktrio.models import WebhookAddress, crd_for
 
-    #: The cattrs converter of models. Register hooks for your own types on it.
     converter: _cattrs.Converter
+    """The cattrs converter of models. Register hooks for your own types on it."""
 else:
     # The rest is imported when first used, which spares a script that only reads or watches.
     def __getattr__(name):
@@ -216,6 +216,7 @@ __all__ = [
     "load_contexts",
     "load_manifests",
     "logs",
+    "migrate_storage",
     "notices",
     "open_attach",
     "open_exec",

@@ -20,7 +20,15 @@ from ktrio._election import (
     Following,
     LeaseFailed,
 )
-from ktrio._streams import LogEnded, LogGap, LogNotice, LogQueued, LogRetrying, LogStarted
+from ktrio._streams import (
+    LogEnded,
+    LogGap,
+    LogNotice,
+    LogQueued,
+    LogRetrying,
+    LogStarted,
+    LogUnavailable,
+)
 from ktrio._watch import (
     Advanced,
     Connected,
@@ -60,6 +68,7 @@ __all__ = [
     "LogQueued",
     "LogRetrying",
     "LogStarted",
+    "LogUnavailable",
     "Notice",
     "Reconciled",
     "Retrying",
