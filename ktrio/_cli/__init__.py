@@ -13,8 +13,9 @@ import trio
 
 from ktrio._cli._arguments import Parser, UsageError
 from ktrio._cli._console import CLOSED_PIPE, discard_output, reopen_output, tell
-from ktrio._core import KtrioError, __version__
+from ktrio._core import KtrioError, __version__, first_error
 
+#: A command is the module `_NAME` here, with `add_arguments(parser)` and an async `run(options)`.
 _COMMANDS = {
     "watch": "print every change to a resource, through any break",
     "logs": "print or follow the logs of pods, through any break",
@@ -25,17 +26,25 @@ _COMMANDS = {
 
 
 def _parse(argv: Sequence[str]) -> tuple[ModuleType, Parser, argparse.Namespace]:
+    # Not argparse's subparsers: they take neither `pods -n shop web` nor `-n shop logs`.
+    # Only a command's own flags tell whether a word is its name or a value, as in `-n logs watch`.
+    for index, name in enumerate(argv):
+        if name in _COMMANDS:
+            command = importlib.import_module(f"ktrio._cli._{name}")
+            parser = Parser(f"ktrio {name}", _COMMANDS[name][0].upper() + _COMMANDS[name][1:])
+            command.add_arguments(parser)
+            if parser.find_word(argv) == index and "--version" not in argv[:index]:
+                rest = [*argv[:index], *argv[index + 1 :]]
+                return command, parser, parser.parse_like_kubectl(rest)
+
     listing = "".join(f"\n  {name:9}{summary}" for name, summary in _COMMANDS.items())
     top = Parser("ktrio", f"commands:{listing}")
     top.add_argument("--version", action="version", version=f"ktrio {__version__}")
-    top.add_argument("command", choices=_COMMANDS, metavar="COMMAND")
-    name = top.parse_args(argv[:1] or ["--help"]).command
-
-    # Not argparse's subparsers: they cannot take `pods -n shop web`, as kubectl does.
-    command = importlib.import_module(f"ktrio._cli._{name}")
-    parser = Parser(f"ktrio {name}", _COMMANDS[name][0].upper() + _COMMANDS[name][1:])
-    command.add_arguments(parser)
-    return command, parser, parser.parse_intermixed_args(argv[1:])
+    top.add_argument("command", metavar="COMMAND", nargs="?", help="one of those above")
+    top.parse_known_args(argv or ["--help"])  # it exits for --help and --version
+    if (word := top.find_word(argv)) is None:
+        top.error(f"give a command: {', '.join(_COMMANDS)}")
+    top.error(f"invalid choice: {argv[word]!r} (choose from {', '.join(_COMMANDS)})")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -44,11 +53,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.getLogger("ktrio").addHandler(logging.NullHandler())  # we print the notices ourselves
     warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
     try:
-        if getattr(options, "live", False):
-            from ktrio._cli._guest import run_as_guest
+        with first_error():
+            if getattr(options, "live", False):
+                from ktrio._cli._guest import run_as_guest
 
-            return run_as_guest(command.run, options)
-        status: int = trio.run(command.run, options)
+                return run_as_guest(command.run, options)
+            status: int = trio.run(command.run, options)
     except UsageError as error:
         parser.error(str(error))
     except KeyboardInterrupt:

@@ -1,8 +1,9 @@
 """What the commands' arguments have in common."""
 
 import argparse
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import attrs
 
@@ -17,12 +18,50 @@ class UsageError(ValueError):
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, description: str) -> None:
+        #: The flags that take no value.
+        self._switches: set[str] = set()
         super().__init__(
             prog=prog,
             description=description,
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,  # or each new flag could break a script
         )
+
+    def add_argument(self, *args: Any, **kwargs: Any) -> argparse.Action:
+        action = super().add_argument(*args, **kwargs)
+        if action.nargs == 0:
+            self._switches.update(action.option_strings)
+        return action
+
+    def find_word(self, arguments: Sequence[str]) -> int | None:
+        """The index of the first argument that is neither a flag nor a flag's value."""
+        is_value = False
+        for index, argument in enumerate(arguments):
+            if not (is_value or argument.startswith("-")):
+                return index
+            is_value = not is_value and self._awaits_value(argument)
+        return None
+
+    def _awaits_value(self, flag: str) -> bool:
+        if flag.startswith("--"):
+            return "=" not in flag and flag not in self._switches
+        # In `-fn shop` and `-fnshop`, the first letter that is no switch takes the value.
+        takers = [at for at in range(1, len(flag)) if f"-{flag[at]}" not in self._switches]
+        return takers == [len(flag) - 1]
+
+    def parse_like_kubectl(self, arguments: Sequence[str]) -> argparse.Namespace:
+        """Flags may stand anywhere, and a switch may be written `--follow=true`."""
+        return self.parse_intermixed_args(list(self._plain_switches(arguments)))
+
+    def _plain_switches(self, arguments: Sequence[str]) -> Iterator[str]:
+        for argument in arguments:
+            flag, _, value = argument.partition("=")
+            if flag not in self._switches or value.lower() not in ("true", "false"):
+                yield argument
+            elif value.lower() == "true":
+                yield flag
+            elif (opposite := f"--no-{flag[2:]}") in self._switches:
+                yield opposite
 
     def error(self, message: str) -> NoReturn:
         tell(f"error: {message} (see {self.prog} --help)")
@@ -35,7 +74,13 @@ class Parser(argparse.ArgumentParser):
     def add_selection_arguments(self) -> None:
         """Which objects, on which cluster, and as whom. `open_client` reads the last two."""
         add = self.add_argument
-        add("-n", "--namespace", help="one, or several as a,b; default: the context's")
+        add(
+            "-n",
+            "--namespace",
+            action="append",
+            default=[],
+            help="one or more, as a,b or repeated; default: the context's",
+        )
         add("-A", "--all-namespaces", action="store_true", help="every namespace")
         add("-l", "--selector", action="append", default=[], help="labels: app=web,tier in (a,b)")
         add("--field-selector", action="append", default=[], help="fields: spec.nodeName=n1")
@@ -59,6 +104,12 @@ def open_client(options: argparse.Namespace) -> AbstractAsyncContextManager[Clie
         impersonation = Impersonation(user=options.user, groups=options.groups)
         config = attrs.evolve(config, impersonate=impersonation)
     return connect(config)
+
+
+def split_all(values: Iterable[str], what: str) -> list[str]:
+    """Those of a flag that can be repeated. An empty value counts as none, as for kubectl."""
+    joined = ",".join(filter(None, values))
+    return split_commas(joined, what) if joined else []
 
 
 def split_commas(text: str, what: str) -> list[str]:

@@ -27,9 +27,15 @@ def tell(message: str) -> None:
     print(f"ktrio: {printable(message)}", file=sys.stderr, flush=True)
 
 
+def has_colour() -> bool:
+    """Whether standard output is a terminal on which colour is wanted."""
+    refused = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return sys.stdout.isatty() and not refused
+
+
 def paint(text: str, colour: str) -> str:
-    """Colour `text`, which is printable already, if standard output is a terminal."""
-    if not sys.stdout.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+    """Colour `text`, which is printable already."""
+    if not has_colour():
         return text
     return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m"
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ktrio._cli._console import paint
 from ktrio._core import printable
+from ktrio._model import mask_secrets
 from ktrio.models import Resource, to_dict
 
 _ABSENT = object()
@@ -17,8 +18,9 @@ _WORD = re.compile(r"[\w-]+")
 _LIST_KEYS = ("name", "type", "uid", "mountPath", "containerPort", "port", "key", "ip")
 
 
-def differences(old: Resource, new: Resource) -> Iterator[str]:
-    return _changes("", _compared(old), _compared(new))
+def differences(old: Resource, new: Resource, *, show_secrets: bool = False) -> Iterator[str]:
+    states = _compared(old), _compared(new)
+    return _changes("", *(states if show_secrets else mask_secrets(*states)))
 
 
 def _compared(obj: Resource) -> dict[str, Any]:

@@ -11,9 +11,12 @@ from ktrio._cli._console import paint
 from ktrio._cli._diff import differences
 from ktrio._cli._rows import Layout
 from ktrio._cli._targets import Target
-from ktrio._core import printable
+from ktrio._core import DecodeError, printable
+from ktrio._model import to_json
 from ktrio._watch import Event, EventType
 from ktrio.models import Resource, to_dict
+
+_UNSAFE = re.compile(r"[^ -~]+")
 
 
 class Received(NamedTuple):
@@ -23,16 +26,24 @@ class Received(NamedTuple):
     time: str | None
 
 
+#: One such object must not end the command, and then again at every start.
+TOO_DEEP = DecodeError, RecursionError
+
 Format = Callable[[Sequence[Received]], Iterable[str]]
 
 
-def _record(event: Event[Resource], time: str | None) -> dict[str, Any]:
+def record_of(event: Event[Resource], time: str | None = None) -> dict[str, Any]:
     record = {"type": event.type.value, "object": to_dict(event.object)}
     return {"time": time, **record} if time else record
 
 
 def as_json(event: Event[Resource], time: str | None = None) -> str:
-    return json.dumps(_record(event, time), separators=(",", ":"))
+    try:
+        return json.dumps(record_of(event, time), separators=(",", ":"))
+    except TOO_DEEP:
+        head = {"time": time, "type": event.type.value} if time else {"type": event.type.value}
+        body = _UNSAFE.sub(lambda text: json.dumps(text[0])[1:-1], to_json(event.object).decode())
+        return json.dumps(head, separators=(",", ":"))[:-1] + f',"object":{body}}}'
 
 
 class _Dumper(yaml.SafeDumper):
@@ -51,7 +62,10 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def as_yaml(event: Event[Resource], time: str | None = None) -> str:
-    return yaml_document(_record(event, time))
+    try:
+        return yaml_document(record_of(event, time))
+    except TOO_DEEP:
+        return f"---\n{as_json(event, time)}"
 
 
 def yaml_document(record: Any) -> str:
@@ -66,14 +80,15 @@ def yaml_document(record: Any) -> str:
 
 def as_names(batch: Sequence[Received]) -> Iterator[str]:
     for target, event, time in batch:
-        yield _after(time, printable(f"{target.kind}/{event.object.metadata.name}"))
+        yield after(time, printable(f"{target.kind}/{event.object.metadata.name}"))
 
 
 class Diff:
     """The fields that changed. It keeps every object in order to tell."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, *, show_secrets: bool) -> None:
         self._layout = layout
+        self._show_secrets = show_secrets
         self._objects: dict[tuple[Target, str | None, str], Resource] = {}
 
     def remember(self, target: Target, event: Event[Resource]) -> Resource | None:
@@ -89,13 +104,16 @@ class Diff:
             previous = self.remember(target, event)
             name = self._layout.name(target, event.object)
             title = f"{event.type} {name} (version {printable(event.resource_version)})"
-            lines = [paint(_after(time, title), "bold")]
+            lines = [paint(after(time, title), "bold")]
             if event.type is EventType.MODIFIED and previous is None:
                 lines.append("  (its earlier state is from before this run)")
             elif event.type is EventType.MODIFIED and previous is not None:
-                lines += differences(previous, event.object)
+                try:
+                    lines += differences(previous, event.object, show_secrets=self._show_secrets)
+                except TOO_DEEP:
+                    lines.append("  (it is nested too deeply to compare)")
             yield "\n".join(lines)
 
 
-def _after(time: str | None, text: str) -> str:
+def after(time: str | None, text: str) -> str:
     return f"{time} {text}" if time else text

@@ -1,4 +1,4 @@
-"""A log's lines on standard output: escaped on a terminal, and exact anywhere else."""
+"""A log's lines on standard output: harmless on a terminal, and exact anywhere else."""
 
 import base64
 import itertools
@@ -7,7 +7,8 @@ import sys
 from collections import defaultdict
 from datetime import UTC
 
-from ktrio._cli._console import paint
+from ktrio._cli._colours import Colours
+from ktrio._cli._console import has_colour, paint
 from ktrio._cli._stopping import Stopper
 from ktrio._core import printable
 from ktrio._streams import LogLine
@@ -44,6 +45,8 @@ class LineWriter:
         self._prefix, self._namespace, self._timestamps = prefix, namespace, timestamps
         self._terminal = sys.stdout.isatty()
         self._colours = defaultdict[tuple[str, str], str](itertools.cycle(_POD_COLOURS).__next__)
+        #: Of the containers that have left a colour on.
+        self._own_colours: dict[tuple[str, str, str], Colours] = {}
         #: The container whose last line has had no newline yet.
         self._unfinished: tuple[str, str, str] | None = None
 
@@ -55,8 +58,10 @@ class LineWriter:
         end = "" if line.partial else "\n"
         self._unfinished = source if line.partial else None
         if self._terminal:
-            fields = line.data.decode(errors="backslashreplace").split("\t")
-            text = "\t".join(map(printable, fields)).expandtabs()
+            colours = self._own_colours.pop(source, None) or Colours(keep=has_colour())
+            text = colours.render(line.data.decode(errors="backslashreplace"))
+            if not colours.are_plain:
+                self._own_colours[source] = colours
             self._stopper.write(sys.stdout, start + text + end)
         else:
             self._stopper.write(sys.stdout.buffer, start.encode() + line.data + end.encode())

@@ -1,37 +1,42 @@
 """`ktrio logs`."""
 
 import argparse
-import math
+import sys
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-import trio
-
-from ktrio import notices
-from ktrio._cli._arguments import Parser, UsageError, open_client
+from ktrio._cli._arguments import Parser, UsageError, open_client, split_all
 from ktrio._cli._console import tell
 from ktrio._cli._log_lines import MAX_LINE_SIZE, LineWriter, as_json
+from ktrio._cli._log_narrator import LogNarrator
 from ktrio._cli._stopping import open_stopper
 from ktrio._cli._targets import filtered, parse_namespaces, parse_objects
 from ktrio._client import Client, Collection
-from ktrio._core import KtrioError, TransportError, label_terms
+from ktrio._core import label_terms
 from ktrio._model import parse_duration
-from ktrio._streams import logs
-from ktrio.models import to_dict
+from ktrio._streams import job_logs, logs
+from ktrio.models import Resource, to_dict
 from ktrio.models.core_v1 import Pod
 
-_QUIET_SECONDS = 3.0
+_OPEN_FILES = 10240  # the most that macOS grants
 
 
 def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
     add("what", metavar="POD", nargs="?", help="a pod, or what selects pods: deploy/web, job/db")
+    add("inline", metavar="CONTAINER", nargs="?", help="the same as -c")
     add("-f", "--follow", action="store_true", help="go on, also with pods that come later")
-    add("-c", "--container", help="default: every container")
+    add("-c", "--container", action="append", default=[], help="only this one; can be repeated")
+    add(
+        "--all-containers",
+        action=argparse.BooleanOptionalAction,
+        help="every container, which is the default; or the one that kubectl would choose",
+    )
     add("-p", "--previous", action="store_true", help="the run before the current one")
     add("--since", metavar="DURATION", type=_duration, help="only newer lines: 30s, 5m, 1h30m")
+    add("--since-time", metavar="TIME", type=_time, help="only lines from 2030-01-31T09:00:00Z on")
     add("--tail", metavar="N", type=partial(_count, -1), help="only each container's last N lines")
     add("--timestamps", action="store_true", help="when each line was written, in UTC")
     add(
@@ -44,8 +49,7 @@ def add_arguments(parser: Parser) -> None:
         "--max-log-requests",
         metavar="N",
         type=partial(_count, 1),
-        default=100,
-        help="the containers to read at once; default: 100",
+        help="the containers to read at once, in turns; default: all",
     )
     parser.add_selection_arguments()
 
@@ -57,6 +61,15 @@ def _duration(text: str) -> timedelta:
     except (ValueError, OverflowError):
         pass
     raise argparse.ArgumentTypeError(f"{text!r} is not a duration such as 30s, 5m or 48h")
+
+
+def _time(text: str) -> datetime:
+    with suppress(ValueError):
+        if (time := datetime.fromisoformat(text)).tzinfo:
+            return time
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not a time with a zone, such as 2030-01-31T09:00:00Z"
+    )
 
 
 def _count(least: int, text: str) -> int:
@@ -75,34 +88,63 @@ def _check(options: argparse.Namespace) -> None:
         raise UsageError("give a name or a selector, not both")
     if options.what and (options.all_namespaces or len(parse_namespaces(options)) > 1):
         raise UsageError("a name needs one namespace; to read from several, choose pods with -l")
+    if options.inline and options.container:
+        raise UsageError("only one of -c or an inline CONTAINER is allowed")
+    if _containers(options) and options.all_containers:
+        raise UsageError("--all-containers cannot be combined with a container's name")
+    if options.since and options.since_time:
+        raise UsageError("--since cannot be combined with --since-time")
     if options.follow and options.previous:
         raise UsageError("--previous cannot be combined with --follow")
     if options.output == "json" and options.prefix:
         raise UsageError("--prefix cannot be combined with -o json")
 
 
+def _containers(options: argparse.Namespace) -> list[str]:
+    return split_all([options.inline or "", *options.container], "container")
+
+
+class _Chosen(NamedTuple):
+    pods: Collection[Pod]
+    #: The pod that was named, or the object whose selector is on `pods`.
+    named: Resource | None = None
+
+    @property
+    def pod(self) -> Pod | None:
+        return self.named if isinstance(self.named, Pod) else None
+
+    @property
+    def job(self) -> Resource | None:
+        named = self.named
+        return named if named and (named.api_version, named.kind) == ("batch/v1", "Job") else None
+
+
 async def run(options: argparse.Namespace) -> int:
     _check(options)
+    _allow_many_connections()
     async with open_stopper() as stopper, open_client(options) as client:
-        pods, name = await _find_pods(client, options)
+        chosen = await _choose(client, options)
         prefix = options.prefix
         if prefix is None and options.output == "text":
-            prefix = name is None or not (options.container or await _has_one_container(pods, name))
+            prefix = not await _is_one_container(chosen, options)
         several = options.all_namespaces or len(parse_namespaces(options)) > 1
         writer = LineWriter(
             stopper, prefix=prefix, namespace=several, timestamps=options.timestamps
         )
-        narrator = _Narrator(comings_and_goings=options.follow and name is None)
+        narrator = LogNarrator(
+            follow=options.follow, comings_and_goings=options.follow and chosen.pod is None
+        )
         if options.follow:
-            stopper.nursery.start_soon(narrator.tell_if_nothing_starts, pods, name)
-        async for line in logs(
-            pods,
-            name,
-            container=options.container or None,
-            all_containers=not options.container,
-            follow=options.follow,
+            stopper.nursery.start_soon(narrator.tell_if_nothing_starts)
+        if options.follow and chosen.job:
+            read = partial(job_logs, chosen.pods, client.resource("jobs.batch"), chosen.job)
+        else:
+            read = partial(logs, chosen.pods, chosen.pod, follow=options.follow)
+        async for line in read(
+            container=_containers(options) or None,
+            all_containers=not _containers(options) and options.all_containers is not False,
             previous=options.previous,
-            since=options.since,
+            since=options.since or options.since_time,
             tail=None if options.tail == -1 else options.tail,  # as in kubectl
             max_streams=options.max_log_requests,
             max_line_size=MAX_LINE_SIZE,
@@ -113,26 +155,34 @@ async def run(options: argparse.Namespace) -> int:
             else:
                 writer.write(line)
         if not narrator.started:
-            tell(f"no container that matches has a {'previous run' if options.previous else 'log'}")
+            tell(f"error: {narrator.why_nothing_started() or _no_pods(client, options)}")
+            return 1
     return stopper.status
 
 
-async def _find_pods(
-    client: Client, options: argparse.Namespace
-) -> tuple[Collection[Pod], str | None]:
-    """The pods to choose from, and the name if one pod is meant."""
+def _allow_many_connections() -> None:
+    """Each followed log has one, and a shell's soft limit can be as low as 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < (wanted := _OPEN_FILES if hard < 0 else min(hard, _OPEN_FILES)):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+async def _choose(client: Client, options: argparse.Namespace) -> _Chosen:
     namespaces = parse_namespaces(options) or [client.namespace]
     pods = filtered(client.resource(Pod), options)
     pods = pods.all_namespaces() if options.all_namespaces else pods.in_namespaces(*namespaces)
     if not options.what:
-        return pods, None
+        return _Chosen(pods)
     kind, _, name = options.what.rpartition("/")
     if kind:
         owners = client.resource(kind).in_namespace(namespaces[0])
         if await owners.resolve() != await pods.resolve():
-            selector = _selector(options.what, to_dict(await owners.get(name)))
-            return pods.with_selector(selector), None
-    return pods, name
+            owner = await owners.get(name)
+            return _Chosen(pods.with_selector(_selector(options.what, to_dict(owner))), owner)
+    return _Chosen(pods, await pods.get(name))
 
 
 def _selector(what: str, owner: dict[str, Any]) -> dict[str, Any]:
@@ -143,46 +193,28 @@ def _selector(what: str, owner: dict[str, Any]) -> dict[str, Any]:
     return selector
 
 
-def _has_not_started(pod: Pod) -> bool:
-    """A Pending pod may be running its init containers, which have logs."""
-    statuses = pod.status.init_container_statuses
-    is_idle = all(s.state and s.state.waiting and not s.restart_count for s in statuses)
-    return pod.status.phase == "Pending" and is_idle
+async def _is_one_container(chosen: _Chosen, options: argparse.Namespace) -> bool:
+    """Never for a selector, whose user cannot know which pod a line is from."""
+    if chosen.pod:
+        specs = [to_dict(chosen.pod)["spec"]]
+    elif chosen.named and not options.follow:
+        specs = [to_dict(pod)["spec"] for pod in await chosen.pods.list()]
+    elif chosen.job:  # its attempts come one after another
+        spec = to_dict(chosen.job)["spec"]
+        alone = max(spec.get("parallelism", 1), spec.get("completions", 1)) <= 1
+        specs = [spec["template"]["spec"]] if alone else []
+    else:
+        return False
+    if len(specs) != 1:
+        return False
+    if names := _containers(options):
+        return len(names) == 1
+    kinds = "containers", "initContainers", "ephemeralContainers"
+    return options.all_containers is False or sum(len(specs[0].get(k, ())) for k in kinds) == 1
 
 
-async def _has_one_container(pods: Collection[Pod], name: str) -> bool:
-    spec = (await pods.get(name)).spec
-    return len([*spec.containers, *spec.init_containers, *spec.ephemeral_containers]) == 1
-
-
-class _Narrator:
-    """Tells on standard error of gaps, of trouble, and of containers that come and go."""
-
-    def __init__(self, *, comings_and_goings: bool) -> None:
-        self._comings_and_goings = comings_and_goings
-        self._silent_until = -math.inf
-        self.started = False
-
-    def on_notice(self, notice: notices.Notice) -> None:
-        self.started |= isinstance(notice, notices.LogStarted)
-        if isinstance(notice, notices.LogStarted | notices.LogEnded):
-            if self._comings_and_goings:
-                tell(str(notice))
-        elif isinstance(notice, notices.LogRetrying | notices.Retrying):
-            # When the server is out of reach, every log fails alike.
-            if not isinstance(notice.error, TransportError):
-                tell(str(notice))
-            elif trio.current_time() >= self._silent_until:
-                self._silent_until = trio.current_time() + _QUIET_SECONDS
-                tell(str(notice))
-        elif isinstance(notice, notices.LogNotice):
-            tell(str(notice))
-
-    async def tell_if_nothing_starts(self, pods: Collection[Pod], name: str | None) -> None:
-        await trio.sleep(_QUIET_SECONDS)
-        if name is not None:
-            with suppress(KtrioError):  # the log meets the same trouble, and tells of it
-                if _has_not_started(await pods.get(name)):
-                    tell(f"the pod {name} has not started; waiting")
-        elif not self.started:
-            tell("no container to follow yet; waiting")
+def _no_pods(client: Client, options: argparse.Namespace) -> str:
+    found = "no pods found" + (f" for {options.what}" if options.what else "")
+    if options.all_namespaces:
+        return found
+    return f"{found} in {','.join(parse_namespaces(options) or [client.namespace])} namespace"

@@ -14,10 +14,10 @@ from ktrio._cli._formats import Diff, Format, Received
 from ktrio._cli._narrator import Narrator
 from ktrio._cli._resume_file import Place, ResumeFile
 from ktrio._cli._stopping import Stopper
-from ktrio._cli._table import Table
+from ktrio._cli._table import ServerTable, Table
 from ktrio._cli._targets import Target
-from ktrio._cli._together import run_together
 from ktrio._client import as_table
+from ktrio._core import first_error, open_hidden_nursery
 from ktrio._watch import Event, EventType, Marker, MarkerType, Watch, watch
 
 # With at least a second between saves, this bounds their cost whatever the rate of events.
@@ -65,7 +65,9 @@ class Printer:
         self._feeds = []
         for target, place in zip(targets, places, strict=True):
             events = watch(
-                as_table(target.collection) if isinstance(format, Table) else target.collection,
+                as_table(target.collection)
+                if isinstance(format, ServerTable)
+                else target.collection,
                 resume=place.token if place else None,
                 markers=True,
                 on_notice=partial(narrator.on_notice, target),
@@ -77,15 +79,15 @@ class Printer:
     async def run(self) -> None:
         try:
             self._save()
-            tasks = [partial(self._follow, feed) for feed in self._feeds]
-            await run_together([*tasks, self._keep_flushing, self._keep_saving])
+            with first_error():  # watches tend to fail alike
+                async with open_hidden_nursery() as nursery:
+                    for feed in self._feeds:
+                        nursery.start_soon(self._follow, feed)
+                    nursery.start_soon(self._keep_flushing)
+                    nursery.start_soon(self._keep_saving)
         finally:
-            try:
-                self._flush()
-                self._save()  # cancellation comes only between events
-            finally:
-                if self._file:
-                    self._file.close()
+            self._flush()
+            self._save()  # cancellation comes only between events
 
     async def _follow(self, feed: _Feed) -> None:
         with self._noting_failure():

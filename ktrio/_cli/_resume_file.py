@@ -8,7 +8,7 @@ ADDED is noted in the file before it is printed. See docs/command.md for the for
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -124,7 +124,7 @@ class ResumeFile:
         metadata = added.object.metadata
         identity = metadata.namespace or "", metadata.name, metadata.uid, added.resource_version
         data = _Note(api_version, kind, *identity, place.index).encode()
-        with self._naming_errors():
+        with _naming_errors(self.path):
             while data:  # on a full disk a write is first short, and only then fails
                 data = data[self._file.write(data) :]
 
@@ -133,7 +133,7 @@ class ResumeFile:
         lines = [place.token + b"\n" for place in self.places]
         lines += [note.encode() for place in self.places for note in place.notes]
         target = self.path.resolve()
-        with self._naming_errors():
+        with _naming_errors(self.path):
             descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
             try:
                 with open(descriptor, "wb") as file:
@@ -151,9 +151,34 @@ class ResumeFile:
         if self._file is not None:
             self._file.close()
 
-    @contextmanager
-    def _naming_errors(self) -> Iterator[None]:
+
+@contextmanager
+def open_resume_file(path: Path) -> Iterator[ResumeFile]:
+    """For one command at a time: two would each save over what the other has noted."""
+    import filelock
+
+    # A save replaces the file, so the lock is on another. The system frees it if we are killed.
+    target = path.resolve()
+    lock_path = target.with_name(f".{target.name}.lock")
+    lock = filelock.FileLock(lock_path)
+    with _naming_errors(path):
+        target.parent.stat()  # the lock would make a mistyped folder
         try:
-            yield
-        except OSError as error:
-            raise OSError(f"{self.path}: cannot write the resume file: {error.strerror}") from None
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise ValueError(f"{path}: another command is using this resume file") from None
+    try:
+        with closing(ResumeFile(path)) as file:
+            yield file
+    finally:
+        with suppress(OSError):
+            lock_path.unlink()  # while it is held, so that it is never another command's
+        lock.release()
+
+
+@contextmanager
+def _naming_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OSError(f"{path}: cannot write the resume file: {error.strerror}") from None

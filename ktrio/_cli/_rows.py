@@ -18,6 +18,8 @@ class Column(NamedTuple):
     is_name: bool = False
     #: Its cells say how long ago something was, as of when the server wrote them.
     is_age: bool = False
+    #: The label that it shows, for `-L`. Two labels can have one heading.
+    label: str | None = None
 
 
 NAMESPACE = Column("NAMESPACE", is_name=True)
@@ -43,15 +45,24 @@ class Layout:
     namespace: bool
     labels: bool
     wide: bool
+    label_columns: Sequence[str]
 
     @classmethod
-    def of(cls, targets: Sequence[Target], *, labels: bool, wide: bool) -> Self:
+    def of(
+        cls,
+        targets: Sequence[Target],
+        *,
+        labels: bool,
+        wide: bool,
+        label_columns: Sequence[str] = (),
+    ) -> Self:
         namespaces = {target.namespace for target in targets if target.type.namespaced}
         return cls(
             kind=len({target.kind for target in targets}) > 1,
             namespace=None in namespaces or len(namespaces) > 1,
             labels=labels,
             wide=wide,
+            label_columns=label_columns,
         )
 
     def name(self, target: Target, obj: Resource) -> str:
@@ -74,9 +85,14 @@ class Layout:
             pairs = [(c, f"{target.kind}/{cell}" if c.is_name else cell) for c, cell in pairs]
         if self.namespace and target.type.namespaced:
             pairs.insert(0, (NAMESPACE, obj.metadata.namespace or ""))
-        if self.labels and (obj.metadata.creation_timestamp or not bare):  # else it is just a name
-            labels = sorted((obj.metadata.labels or {}).items())
-            pairs.append((_LABELS, ",".join(f"{k}={v}" for k, v in labels) or "<none>"))
+        if obj.metadata.creation_timestamp or not bare:  # else it is just a name
+            labels = obj.metadata.labels or {}
+            for key in self.label_columns:
+                heading = printable(key.rpartition("/")[2].upper())
+                pairs.append((Column(heading, label=key), labels.get(key, "")))
+            if self.labels:
+                listed = ",".join(f"{k}={v}" for k, v in sorted(labels.items()))
+                pairs.append((_LABELS, listed or "<none>"))
         return Row(tuple(c for c, _ in pairs), tuple(printable(cell) for _, cell in pairs), bare)
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import attrs
 import trio
 
-from ktrio._cli._arguments import UsageError, split_commas
+from ktrio._cli._arguments import UsageError, split_all, split_commas
 from ktrio._cli._console import tell
 from ktrio._client import Client, Collection
 from ktrio._core import KtrioError, UnknownResource, is_transient, parse_field_selector
@@ -51,9 +51,7 @@ def parse_objects(words: list[str]) -> list[tuple[str, str | None]]:
 
 def parse_namespaces(options: argparse.Namespace) -> list[str]:
     """Those of `-n`. As for kubectl, `-A` overrides it, and `-n ""` means the context's."""
-    if options.all_namespaces or not options.namespace:
-        return []
-    return split_commas(options.namespace, "namespace")
+    return [] if options.all_namespaces else split_all(options.namespace, "namespace")
 
 
 def filtered(collection: Collection[Any], options: argparse.Namespace) -> Collection[Any]:

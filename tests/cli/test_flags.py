@@ -119,6 +119,31 @@ async def test_one_watch_speaks_for_all_while_the_server_is_away(cli, proxy, con
 
 
 @pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("-n shop logs web", "logs web -n shop"),
+        ("--context=c -A -w watch pods", "watch pods --context c -A -w"),
+        ("-n watch logs watch", "logs watch -n watch"),
+        ("-fn logs logs web", "logs web -f -n logs"),
+        ("-nshop -f logs web", "logs web -f -n shop"),
+        ("logs web --follow=true --timestamps=false --prefix=false", "logs web -f --no-prefix"),
+    ],
+)
+def test_flags_may_come_before_the_command(typed, meant):
+    assert _cli._parse(typed.split())[::2] == _cli._parse(meant.split())[::2]
+
+
+async def test_label_columns_and_no_headers(cli, watch, configmaps):
+    await configmaps.create(configmap("a", {"example.com/app": "x", "app": "y"}))
+    async with cli.running(*watch, "-w", "-L", "example.com/app,absent", "-L", "app"):
+        head, row = await cli.lines(2)
+    assert head.split()[-3:] == ["APP", "ABSENT", "APP"]
+    assert row[head.index("APP") :].split() == ["x", "y"]
+    async with cli.running(*watch, "--no-headers"):
+        assert (await cli.lines(1))[0].split()[:2] == ["ADDED", "a"]
+
+
+@pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ("watch pods --live -o json", "--live cannot be combined with -o json"),
@@ -133,7 +158,26 @@ async def test_one_watch_speaks_for_all_while_the_server_is_away(cli, proxy, con
         ("watch pods,", "empty resource"),
         ("watch pods -n a,,b", "empty namespace"),
         ("watch pods --as-group g", "needs --as"),
+        ("watch pods -L a -o json", "-L cannot"),
+        ("watch pods --live --no-headers", "--no-headers"),
+        ("watch pods -o jsonpath", "invalid choice"),
+        ("watch pods -o jsonpath=", "invalid choice"),
+        ("watch pods -o json=x", "invalid choice"),
+        ("watch pods -o jsonpath={.a", "unclosed action"),
+        ("watch pods -o jsonpath={.a[}", "error parsing jsonpath"),
+        ("watch pods -o jsonpath={end}", "no range"),
+        ("watch pods -o custom-columns=NAME", "expected <header>:<json-path-expr>"),
+        ("-n shop", "give a command"),
+        ("-n logs", "give a command"),
+        ("-n shop lgos web", "invalid choice: 'lgos'"),
+        ("wacth logs", "invalid choice: 'wacth'"),
+        ("-n shop crd m", "unrecognized arguments"),
         ("logs", "give a pod"),
+        ("logs web a -c b", "only one of -c"),
+        ("logs web a --all-containers", "--all-containers cannot"),
+        ("logs web --since 1s --since-time 2030-01-01T00:00:00Z", "--since cannot"),
+        ("logs web --since-time 2030-01-01T00:00:00", "with a zone"),
+        ("logs web -n a -n b", "one namespace"),
         ("logs deploy/", "RESOURCE/NAME"),
         ("logs web -l a=b", "not both"),
         ("logs web -A", "one namespace"),

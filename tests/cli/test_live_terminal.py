@@ -17,13 +17,14 @@ ENTER_SCREEN, LEAVE_SCREEN, SHOW_CURSOR = b"\x1b[?1049h", b"\x1b[?1049l", b"\x1b
 
 class Terminal:
     def __init__(self, stream):
-        self.stream, self.seen = stream, b""
+        self.stream, self.seen, self.everything = stream, b"", b""
 
     async def shows(self, text):
         """Wait for `text`, and forget all before it."""
         with trio.fail_after(60):
             while text not in self.seen:
-                self.seen += await self.stream.receive_some()
+                data = await self.stream.receive_some()
+                self.seen, self.everything = self.seen + data, self.everything + data
         self.seen = self.seen.partition(text)[2]
 
 
@@ -65,6 +66,18 @@ async def test_the_live_table_follows_the_objects(watch, configmaps, proxy):
         await terminal.stream.send_all(b"q")
         assert await command.err.rest() == ""
     assert command.process.returncode == 0
+
+
+async def test_a_secrets_details_hold_no_value(watch, client, namespace):
+    applied = {"kubectl.kubernetes.io/last-applied-configuration": '{"data":{"k":"c2VjcmV0"}}'}
+    secret = {"metadata": {"name": "login", "annotations": applied}, "data": {"k": "c2VjcmV0"}}
+    await client.resource("secrets").create(secret)
+    async with live("watch", "secrets", "-n", namespace, "-o", "wide") as (_, terminal):
+        await terminal.shows(b"login")
+        await terminal.stream.send_all(b"\r")
+        await terminal.shows(b"DATA: ")
+        await terminal.stream.send_all(b"q")
+    assert b"c2VjcmV0" not in terminal.everything
 
 
 async def test_new_columns_are_filled_for_objects_that_did_not_change(watch, client, namespace):

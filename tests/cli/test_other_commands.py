@@ -1,11 +1,14 @@
 import importlib
 import json
 
+import pytest
+
 import ktrio
 from tests.cli.running import completed
 from tests.real import crd, new_group
 
 
+@pytest.mark.own_cluster
 async def test_the_demo_recovers_and_matches_a_fresh_list():
     status, out, err = await completed("demo")
     assert (status, err) == (0, "")

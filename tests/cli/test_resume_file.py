@@ -96,6 +96,17 @@ async def test_after_a_clean_stop_nothing_repeats(resumable, file, configmaps, h
     assert [path.name for path in file.parent.iterdir()] == [file.name]
 
 
+async def test_a_second_command_on_the_file_is_refused(resumable, file, configmaps):
+    (link := file.with_name("link")).symlink_to(file)
+    async with running(*resumable) as first:
+        await first.err.next()  # no objects yet
+        for path in file, link:
+            message = f"ktrio: error: {path}: another command is using this resume file\n"
+            assert await completed(*resumable[:-1], path) == (1, "", message)
+        await configmaps.create(configmap("a"))
+        assert await events(first, 1) == ["ADDED a"]
+
+
 async def test_a_damaged_or_foreign_file_is_refused_and_left_alone(resumable, file, configmaps):
     good = ktrio.watch(configmaps).resume_token()
     foreign = ktrio.watch(configmaps.with_label("app")).resume_token()

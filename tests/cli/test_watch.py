@@ -7,12 +7,14 @@ import pytest
 import trio
 
 import ktrio
-from ktrio._cli._formats import as_json, as_yaml
+from ktrio._cli._fields import CustomColumns, JsonPath
+from ktrio._cli._formats import Diff, Received, as_json, as_yaml
+from ktrio._cli._rows import Layout
 from ktrio._core._yaml import parse_documents
 from ktrio._model._model import from_json
 from tests.cli.kinds import define_with_columns
 from tests.cli.running import Lines, completed, running
-from tests.real import configmap
+from tests.real import configmap, until
 
 HOSTILE = "a\x1b[2J\x07\x7f\x9b\u202e\u2028\r\n\tb"
 
@@ -104,6 +106,27 @@ async def test_diff_shows_the_changed_fields_coloured_only_on_a_terminal(watch, 
     assert '\x1b[32m  + data.kept: "2"\x1b[0m' in seen
 
 
+@pytest.mark.parametrize("show", [False, True])
+async def test_diff_hides_a_secrets_values_unless_asked(show, cli, client, namespace):
+    def state(**data):
+        applied = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps({"data": data})}
+        return {"metadata": {"name": "s", "annotations": applied}, "data": data}
+
+    secrets = client.resource("secrets")
+    await secrets.create({"metadata": {"name": "s"}})
+    flags = ["--show-secrets"] * show
+    async with cli.running("watch", "secrets", "-n", namespace, "-o", "diff", *flags):
+        await cli.lines(1)
+        await secrets.patch_merge("s", state(same="c2FtZQ==", word="b2xk"))
+        await secrets.patch_merge("s", state(same="c2FtZQ==", word="bmV3"))
+        await secrets.delete("s")
+        await until(lambda: cli.out[-1].startswith("DELETED"))
+    assert [value in "".join(cli.out) for value in ("c2FtZQ", "b2xk", "bmV3")] == [show] * 3
+    old, new = ("b2xk", "bmV3") if show else ("*** (before)", "*** (after)")
+    changed = [line for line in cli.out if line[4:].startswith("data.")]
+    assert changed == [f'  - data.word: "{old}"', f'  + data.word: "{new}"']
+
+
 async def test_notices_go_to_stderr(proxy, configmaps, namespace):
     await configmaps.create(configmap("a"))
     arguments = ["watch", "cm", "-n", namespace, "-o", "json", "--kubeconfig", proxy.kubeconfig]
@@ -167,7 +190,26 @@ async def test_an_error_is_one_line(watch, arguments, status, message):
     assert err[:-1].isprintable()
 
 
+@pytest.mark.parametrize("depth", [500, 5000])
 @pytest.mark.parametrize("format", [as_json, as_yaml])
-def test_a_deeply_nested_object_is_printed(format):
-    obj = from_json(ktrio.Object, b'{"spec":%s}' % (b"[" * 500 + b"]" * 500))
-    assert "[" * 500 in format(ktrio.Event(ktrio.EventType.ADDED, obj, "1"))
+def test_a_deeply_nested_object_is_printed(format, depth):
+    text = format(ktrio.Event(ktrio.EventType.ADDED, nested(depth), "1"))
+    assert "[" * depth in text
+    assert r"\u009b" in text
+    assert text.removeprefix("---\n").startswith('{"type":"ADDED","object":{')
+
+
+def nested(depth):
+    spec = b"[" * depth + '"\x9b"'.encode() + b"]" * depth
+    return from_json(ktrio.Object, b'{"metadata":{"name":"a"},"spec":%s}' % spec)
+
+
+def test_an_object_that_is_too_deep_to_read_does_not_end_the_output(capfd):
+    event = ktrio.Event(ktrio.EventType.MODIFIED, nested(5000), "1")
+    batch = [Received(None, event, None)] * 2
+    layout = Layout.of([], labels=False, wide=False)
+    assert "too deeply" in list(Diff(layout, show_secrets=False)(batch))[1]
+    assert "too deeply" in next(CustomColumns("A:.spec", headers=True, events=False)(batch))
+    shallower = Received(None, ktrio.Event(ktrio.EventType.ADDED, nested(300), "1"), None)
+    assert list(JsonPath("{..x}", events=False)([*batch, shallower])) == []
+    assert capfd.readouterr().err.count("a is nested too deeply") == 3

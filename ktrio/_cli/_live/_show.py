@@ -15,9 +15,8 @@ from ktrio._cli._live._board import Board
 from ktrio._cli._live._screen import LiveApp
 from ktrio._cli._rows import Layout
 from ktrio._cli._targets import Target
-from ktrio._cli._together import run_together
 from ktrio._client import as_table
-from ktrio._core import KtrioError, Retry
+from ktrio._core import KtrioError, Retry, first_error, open_hidden_nursery
 from ktrio._watch import watch
 
 # Somebody is looking, and would not wait half a minute to see that the server is back.
@@ -35,9 +34,13 @@ async def show_live(targets: Sequence[Target], layout: Layout) -> int:
         async for item in watch(rows, markers=True, retry=_RETRY, on_notice=on_notice):
             board.on_item(target, item, time.time())
 
-    tasks = [partial(_run_app, app), partial(_keep_cells_current, board)]
-    with _terminal_from_stdout(), _warnings_afterwards():
-        await run_together([*tasks, *(partial(follow, target) for target in targets)])
+    with _terminal_from_stdout(), _warnings_afterwards(), first_error():
+        async with open_hidden_nursery() as nursery:
+            for target in targets:
+                nursery.start_soon(follow, target)
+            nursery.start_soon(_keep_cells_current, board)
+            await _run_app(app)
+            nursery.cancel_scope.cancel()
     return app.return_code or 0
 
 
