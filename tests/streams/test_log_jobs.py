@@ -6,7 +6,7 @@ import pytest
 import trio
 
 import ktrio
-from ktrio._streams.log import job_logs
+from ktrio._streams import job_logs
 from ktrio.conditions import job_complete
 from ktrio.models.batch_v1 import Job
 from ktrio.models.core_v1 import Pod

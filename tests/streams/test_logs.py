@@ -8,9 +8,8 @@ import pytest
 import trio
 
 import ktrio
-from ktrio._streams.log import LogUnavailable
 from ktrio.models.core_v1 import Pod
-from ktrio.notices import LogEnded, LogQueued, LogRetrying, LogStarted
+from ktrio.notices import LogEnded, LogQueued, LogRetrying, LogStarted, LogUnavailable
 from tests.real import until
 from tests.streams.support import following, texts
 

@@ -12,8 +12,11 @@ from ktrio.testing._node._environment import Json, MissingConfig, expand
 from ktrio.testing._node._requests import now
 from ktrio.testing._node._run import Launch, Run
 
-#: The one image whose command a stand-in node really runs, as a local process. No registry has it.
 LOCAL_PROCESS = "ktrio.invalid/local-process:1"
+"""The one image whose command a stand-in node really runs, as a local process.
+
+No registry has it.
+"""
 
 _MAX_BACK_OFF = 300
 _HEALTHY_AFTER = 600  # a run this long resets the back-off
