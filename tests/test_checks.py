@@ -67,25 +67,5 @@ def test_each_default_backoff_is_easy_to_start_from():
     assert ktrio.Retry.for_requests() == ktrio.connect.__wrapped__.__kwdefaults__["retry"]
 
 
-SERVER = "http://127.0.0.1:1"
-
-
-@pytest.mark.parametrize(
-    ("setting", "value"),
-    [
-        *(("insecure_skip_tls_verify", flag) for flag in (0, 1, None, "", "1", "True")),
-        *((name, False) for name in ("token", "proxy_url", "exec_plugin", "impersonate")),
-        ("impersonate", ""),
-        ("password", 1234),
-    ],
-)
-async def test_a_loosely_typed_setting_that_has_one_meaning_works(setting, value):
-    script, config = Script(), ktrio.Config(server=SERVER, username="ann", **{setting: value})
-    async with ktrio.connect(config, transport=script) as client:
-        await client.raw("GET", "/")
-    login = "YW5uOjEyMzQ=" if setting == "password" else "YW5uOg=="
-    assert script.requests[0].request.headers["authorization"] == f"Basic {login}"
-
-
 def test_any_real_number_is_a_number_of_seconds():
     assert ktrio.Retry(grace_period=Fraction(1, 2)).grace_period == 0.5

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from ktrio._config._files import Kubeconfig, Section, read_file
 from ktrio._config._urls import SERVER_SCHEMES, parse_url
-from ktrio._config._values import Config, ExecPlugin, Impersonation, OidcLogin
+from ktrio._config._values import ExecPlugin, Impersonation, OidcLogin
 from ktrio._core import ConfigError, printable
 
 T = TypeVar("T")
@@ -18,9 +18,25 @@ _PROVIDER_SUCCESSORS = {
     "azure": "kubelogin (run `kubelogin convert-kubeconfig`)",
     "openstack": "client-keystone-auth",
 }
+# What would use this machine's files or programs, each with what can stand in its place.
+_LOCAL_SETTINGS = {
+    "certificate-authority": "certificate-authority-data",
+    "client-certificate": "client-certificate-data",
+    "client-key": "client-key-data",
+    "tokenFile": "token",
+    "exec": "a token or a client certificate",
+}
 
 
-def context_config(kubeconfig: Kubeconfig, name: str, default_namespace: str) -> Config:
+def context_config(
+    make: Callable[..., T],
+    kubeconfig: Kubeconfig,
+    name: str,
+    default_namespace: str = "default",
+    *,
+    trusted: bool = True,
+) -> T:
+    """`make` is `Config`. Only a `trusted` kubeconfig may name a file or a program."""
     context = kubeconfig.entry("context", name, kubeconfig.where)
     cluster = kubeconfig.entry("cluster", context.text("cluster"), context.where)
     if not (server := cluster.text("server")):
@@ -33,28 +49,43 @@ def context_config(kubeconfig: Kubeconfig, name: str, default_namespace: str) ->
     user = Section({}, context.file, "no user")
     if (secure and user_name) or kubeconfig.has("user", user_name):
         user = kubeconfig.entry("user", user_name, context.where)
+    if not trusted:
+        _refuse_local_settings(cluster)
+        _refuse_local_settings(user)
 
     # Checked entry by entry, so that an error names the one at fault.
     settings: dict[str, Any] = {"server": str(url), "proxy_url": cluster.text("proxy-url")}
     settings["disable_compression"] = cluster.flag("disable-compression")
     if secure:
         settings |= _trust(cluster)
-    _construct(cluster, Config, **settings)
+    _construct(cluster, make, **settings)
     if secure:
         settings |= _credentials(user, user_name, cluster)
+    if not trusted and (login := settings.pop("oidc_login", None)):
+        # As a plain token, since a login would be read again from its file.
+        settings["token"] = settings["token"] or (None if settings["username"] else login.id_token)
     if url.login:  # Go's HTTP client sends this in place of any other Authorization header
         settings |= {"token": None, "token_file": None}
         settings["username"], settings["password"] = url.login
     settings["impersonate"] = _impersonation(user)
-    _construct(user, Config, **settings)
+    _construct(user, make, **settings)
     user_label = user.label if user.file == cluster.file else user.where
     return _construct(
         context,
-        Config,
+        make,
         **settings,
         namespace=context.text("namespace") or default_namespace,
         origin=f"{cluster.where}, {user_label}",
     )
+
+
+def _refuse_local_settings(entry: Section) -> None:
+    for key, instead in _LOCAL_SETTINGS.items():
+        if entry.values.get(key) not in (None, ""):
+            raise entry.error(
+                f"{key} is refused, since from_kubeconfig reads no file and runs no program; "
+                f"use {instead}"
+            )
 
 
 def _construct(section: Section, make: Callable[..., T], **settings: Any) -> T:

@@ -114,6 +114,12 @@ class Kubeconfig:
         more = f" and {len(names) - _MAX_NAMES_SHOWN} more" * (len(names) > _MAX_NAMES_SHOWN)
         return f"the {kind}s are {shown}{more}" if names else f"there are no {kind}s"
 
+    @property
+    def no_context(self) -> str:
+        """The error's text for when no context is chosen."""
+        cause = "no current-context is set and no context was chosen"
+        return f"{self.where}: {cause}; {self.names('context')}"
+
     def has(self, kind: str, name: str) -> bool:
         return name in self._entries[kind]
 
@@ -143,6 +149,12 @@ def read_file(path: str) -> Section | None:
         return None
     except OSError as error:
         raise top.error(f"cannot be read: {error.strerror}") from error
+    return parse(data, path)
+
+
+def parse(data: bytes | str, path: str) -> Section:
+    """The top of a kubeconfig. `path` says in errors where it came from."""
+    top = Section({}, path)
     if len(data) > MAX_KUBECONFIG_BYTES:
         raise top.error(f"larger than the limit of {MAX_KUBECONFIG_BYTES >> 20} MiB")
     try:

@@ -6,10 +6,15 @@ from pathlib import Path
 
 import attrs
 
+from ktrio._config._config import Config
 from ktrio._config._context import context_config
 from ktrio._config._files import Kubeconfig, read_file
-from ktrio._config._values import Config, check_path
+from ktrio._config._values import check_path
 from ktrio._core import ConfigError, check_type, printable
+
+_FOR_THE_POD = (
+    "for this pod's own service account, give no path and leave KUBECONFIG unset or empty"
+)
 
 
 def load_config(
@@ -20,16 +25,16 @@ def load_config(
 ) -> Config:
     """The settings that kubectl would use. This runs no plugin and uses no network.
 
-    They come from `kubeconfig`, else the files in `$KUBECONFIG`, else `~/.kube/config`. If that
-    chooses no context, or one with only a namespace, and this is a pod, they are those of its
-    service account.
+    They come from `kubeconfig`, else the files in `$KUBECONFIG`, else `~/.kube/config`. In a
+    pod they are those of its service account, if no file is named and `~/.kube/config` chooses no
+    context, or if the chosen context has only a namespace.
 
     Args:
         kubeconfig: The path of the one file to read. It must exist.
         context: The context to use, in place of the file's `current-context`.
         service_account_dir: The folder that holds a pod's `token`, `ca.crt` and `namespace`.
     """
-    check_type("context", context or None, str, optional=True)
+    check_type("context", context, str, optional=True)
     check_path("service_account_dir", service_account_dir)
     paths, merged = _read(kubeconfig)
     account = Path(service_account_dir)
@@ -49,16 +54,18 @@ def load_config(
                 return attrs.evolve(config, namespace=namespace)
             except ConfigError as error:
                 raise chosen.error(str(error)) from None
-        return context_config(merged, name, namespace)
-    if pod_server and in_pod and not context:
+        return context_config(Config, merged, name, namespace)
+    # Whoever names a file means the cluster in it, and a slip must not select the pod's own.
+    named = kubeconfig or os.environ.get("KUBECONFIG")
+    if pod_server and in_pod and not context and not named:
         return _pod_config(pod_server, account, namespace)
+    cure = f"; {_FOR_THE_POD}" if in_pod else ""
     if merged.files:
-        raise ConfigError(
-            f"{merged.where}: no current-context is set and no context was chosen; "
-            + merged.names("context")
-        )
+        raise ConfigError(f"{merged.no_context}{cure}")
     if context:
         rest = f"so there is no context {context!r}"
+    elif in_pod:
+        rest = f"which KUBECONFIG names{cure}"
     elif pod_server:
         rest = f"and no service-account token at {account / 'token'}"
     else:
@@ -68,17 +75,18 @@ def load_config(
 
 @attrs.frozen(kw_only=True)
 class KubeconfigContext:
-    """A context, as `load_contexts` lists it.
-
-    `name` is what to give `connect` as `context=`. `cluster` and `user` name the entries that it
-    joins, and `namespace` is `None` if it sets none. `current` says whether it is the default.
-    """
+    """A context, as `load_contexts` lists it."""
 
     name: str
+    """What to give `connect` as `context=`."""
     cluster: str
+    """The name of its cluster's entry."""
     user: str
+    """The name of its user's entry."""
     namespace: str | None
+    """Its namespace, or `None` if it sets none."""
     current: bool
+    """Whether it is the default context."""
 
 
 def load_contexts(kubeconfig: str | os.PathLike[str] | None = None) -> list[KubeconfigContext]:
@@ -105,7 +113,7 @@ def load_contexts(kubeconfig: str | os.PathLike[str] | None = None) -> list[Kube
 
 def _read(kubeconfig: str | os.PathLike[str] | None) -> tuple[list[str], Kubeconfig]:
     """The paths that were tried, and what they hold."""
-    if kubeconfig:
+    if kubeconfig is not None:
         check_path("kubeconfig", kubeconfig)
     paths = _paths(kubeconfig)
     merged = Kubeconfig(file for path in paths if (file := read_file(path)))

@@ -90,7 +90,9 @@ def test_login_in_the_server_url_becomes_basic_auth(tmp_path):
     assert load_config(path) == Config(server="https://kube.test", username="ann", password="p@ss")
 
 
-def test_pod_settings(account, monkeypatch):
+def test_pod_settings(account, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("KUBECONFIG")
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "fd00::1")
     assert load_config(service_account_dir=account) == Config(
         server="https://[fd00::1]:6443",
@@ -116,10 +118,26 @@ def test_a_chosen_context_never_falls_back_to_the_pod(account):
         load_config(context="prod", service_account_dir=account)
 
 
+def test_a_named_kubeconfig_never_falls_back_to_the_pod(account, tmp_path, monkeypatch):
+    cure = "leave KUBECONFIG unset or empty"
+    with pytest.raises(ConfigError, match=f"no kubeconfig at .*absent, .*{cure}"):
+        load_config(service_account_dir=account)
+    for content in (document() | {"current-context": ""}, ""):
+        path = write(tmp_path / "config", content)
+        with pytest.raises(ConfigError, match=f"no current-context .*{cure}"):
+            load_config(path, service_account_dir=account)
+        monkeypatch.setenv("KUBECONFIG", str(path))
+        with pytest.raises(ConfigError, match="no current-context"):
+            load_config(service_account_dir=account)
+
+
 def test_finding_nothing_says_where_it_looked(account, monkeypatch):
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "https")
-    with pytest.raises(ConfigError, match=r"in-cluster settings .* server is not a URL"):
-        load_config(service_account_dir=account)
+    with monkeypatch.context() as unset:
+        unset.setenv("HOME", str(account))
+        unset.delenv("KUBECONFIG")
+        with pytest.raises(ConfigError, match=r"in-cluster settings .* server is not a URL"):
+            load_config(service_account_dir=account)
     (account / "token").unlink()
     with pytest.raises(ConfigError, match=r"absent, and no service-account token at .*/token"):
         load_config(service_account_dir=account)
@@ -287,3 +305,16 @@ def test_the_contexts_of_all_files_are_listed_even_if_broken(tmp_path, monkeypat
     ]
     with pytest.raises(ConfigError, match="no such file"):
         ktrio.load_contexts(tmp_path / "absent")
+
+
+@pytest.mark.parametrize(
+    ("setting", "value"),
+    [
+        *(("insecure_skip_tls_verify", flag) for flag in (1, None, "", "true", "false")),
+        *((name, False) for name in ("token", "ca_file", "ca_data", "exec_plugin", "impersonate")),
+        ("password", 1234),
+    ],
+)
+def test_a_setting_of_a_wrong_type_is_named(setting, value):
+    with pytest.raises(ValueError, match=f"^{setting} must be"):
+        Config(server="https://kube.test", **{setting: value})

@@ -153,6 +153,8 @@ async def test_in_a_pod(cluster, client, namespace, tmp_path, monkeypatch):
     write(tmp_path / "ca.crt", cluster.ca_file.read_bytes())
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", cluster.url.rpartition(":")[2])
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("KUBECONFIG")
     async with ktrio.connect(load_config(service_account_dir=tmp_path)) as pod:
         review = await pod.raw("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", json={})
     user = review.json()["status"]["userInfo"]["username"]
