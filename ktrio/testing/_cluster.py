@@ -33,16 +33,16 @@ class Cluster:
     stand-in nodes, on which a pod is only said to run, unless its image is `LOCAL_PROCESS`.
     """
 
-    #: The server's address, which a restart keeps.
     url: str
-    #: What the running server reports, such as `(1, 34, 3)`.
+    """The server's address, which a restart keeps."""
     version: tuple[int, ...]
-    #: A kubeconfig for an administrator, who bypasses RBAC.
+    """What the running server reports, such as `(1, 34, 3)`."""
     kubeconfig: Path
-    #: The certificate that the server's is checked against.
+    """A kubeconfig for an administrator, who bypasses RBAC."""
     ca_file: Path
-    #: The bearer token in `kubeconfig`.
+    """The certificate that the server's is checked against."""
     admin_token: str
+    """The bearer token in `kubeconfig`."""
 
     def __init__(
         self,

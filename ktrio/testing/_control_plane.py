@@ -132,8 +132,8 @@ class ControlPlane:
             self._controllers_ready = True
 
     def _add_etcd(self) -> tuple[Process, Endpoint]:
-        url = f"http://{HOST}:{self._reserve_port()}"
-        peer_url = f"http://{HOST}:{self._reserve_port()}"
+        url = f"https://{HOST}:{self._reserve_port()}"
+        peer_url = f"https://{HOST}:{self._reserve_port()}"
         command = [
             str(self._binary("etcd")),
             f"--data-dir={self._folder / 'etcd'}",
@@ -144,11 +144,12 @@ class ControlPlane:
             f"--initial-cluster=default={peer_url}",
             "--heartbeat-interval=20",  # a lone member still waits out one election
             "--election-timeout=200",
+            *self._credentials.etcd_args,
         ]
         # As a variable, not a flag, so that an etcd too old to know it still starts.
         env = {"ETCD_UNSAFE_NO_FSYNC": "true"}
         process = Process(self._cleanup, "etcd", self._folder, command, env=env)
-        return process, Endpoint(url, self._credentials.client_context)
+        return process, Endpoint(url, self._credentials.etcd_client_context)
 
     def _add_api_server(self, port: int, extra_args: Sequence[str]) -> ApiServer:
         command = [

@@ -64,6 +64,29 @@ class Credentials:
             f"--kubelet-certificate-authority={self.ca_file}",
         ]
 
+        # Another, since whoever can write to etcd is the cluster's master, and can run a pod.
+        etcd_ca = trustme.CA()
+        etcd_ca_file = self._write("etcd-ca.crt", etcd_ca.cert_pem.bytes())
+        # One pair for both ends: etcd's JSON gateway shows the server's certificate as a client.
+        pair = etcd_ca.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.bytes()
+        pair_file = self._write("etcd.pem", pair)
+        self.etcd_client_context = ssl.create_default_context(cafile=etcd_ca_file)
+        self.etcd_client_context.load_cert_chain(pair_file)
+        settings = {
+            "cert-file": pair_file,
+            "key-file": pair_file,
+            "trusted-ca-file": etcd_ca_file,
+            "client-cert-auth": "true",
+        }
+        self.etcd_args = [
+            f"--{side}{flag}={value}" for side in ("", "peer-") for flag, value in settings.items()
+        ]
+        self.apiserver_args += [
+            f"--etcd-cafile={etcd_ca_file}",
+            f"--etcd-certfile={pair_file}",
+            f"--etcd-keyfile={pair_file}",
+        ]
+
     def client_certificate(self, user: str, groups: Iterable[str]) -> tuple[bytes, bytes]:
         # trustme cannot write several organizations, which is how Kubernetes spells groups.
         subject = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group) for group in groups]

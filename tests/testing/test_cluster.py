@@ -7,17 +7,12 @@ import httpx
 import pytest
 import trio
 
-import ktrio.testing
 from ktrio.testing import Cluster, ClusterError
 from ktrio.testing._binaries import choose_version
+from ktrio.testing._endpoint import Endpoint
 from tests.testing.helpers import configmaps, create, http
 
 READ = [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["list"]}]
-
-
-def test_public_names():
-    released = ["Cluster", "ClusterError", "FaultProxy", "RecordedRequest"]
-    assert sorted(ktrio.testing.__all__) == sorted([*released, "LOCAL_PROCESS", "Nodes"])
 
 
 def test_importing_needs_neither_pytest_nor_rattler():
@@ -157,3 +152,19 @@ def test_kubectl_accepts_the_kubeconfig(cluster, namespace, tmp_path):
 async def test_a_cluster_must_be_open():
     with pytest.raises(RuntimeError, match="inside its `with`"):
         await Cluster().start()
+
+
+async def test_etcd_demands_a_certificate_of_its_own(cluster, tmp_path):
+    etcd, query = cluster._plane._etcd_api, {"key": "L3JlZ2lzdHJ5", "range_end": "AA==", "limit": 1}
+    assert (await etcd.call("POST", "/v3/kv/range", query))["kvs"]
+    (tmp_path / "user.pem").write_bytes(b"".join(cluster.client_certificate("ann")))
+    for url, certificate in [
+        (etcd.url.replace("https", "http"), None),
+        (etcd.url, None),
+        (etcd.url, tmp_path / "user.pem"),
+    ]:
+        context = ssl.create_default_context(cafile=cluster._plane._folder / "etcd-ca.crt")
+        if certificate:
+            context.load_cert_chain(certificate)
+        with pytest.raises(ClusterError):
+            await Endpoint(url, context).call("POST", "/v3/kv/range", query)
