@@ -43,7 +43,13 @@ def error_event(code, message="scripted failure", **fields):
 def reply(code, content, **headers):
     body = content if isinstance(content, bytes) else json.dumps(content).encode()
     headers = {name.replace("_", "-"): value for name, value in headers.items()}
-    return lambda: httpx.Response(code, headers=headers, stream=_Body([body]))
+    return lambda: httpx.Response(code, headers={"audit-id": "1", **headers}, stream=_Body([body]))
+
+
+def gateway(code, text="<html>closed</html>"):
+    """A reply that is not the API server's own."""
+    headers = {"content-type": "text/html" if text.startswith("<") else "text/plain"}
+    return lambda: httpx.Response(code, headers=headers, stream=_Body([text.encode()]))
 
 
 def refusal(code, message="scripted failure", *, retry_after=None, **fields):
@@ -96,14 +102,16 @@ class Script(httpx.AsyncBaseTransport):
     """Answers lists, watches and probes each from its own queue; the last answer repeats.
 
     An answer is one of the functions above, an exception or HANG. `lists` also answers every
-    request that is neither a watch nor a probe.
+    request that is neither a watch nor a probe. `censuses` answers the list of metadata by which
+    a watch looks for a restored backup; by default there is no answer to be had.
     """
 
-    def __init__(self, *, lists=(), watches=(), probes=()):
+    def __init__(self, *, lists=(), watches=(), probes=(), censuses=()):
         self._answers = {
             "list": deque(lists or [page(1)]),
             "watch": deque(watches or [stream(HANG)]),
             "probe": deque(probes or [page(10**9)]),
+            "census": deque(censuses or [refusal(406)]),
         }
         self.requests = []
 
@@ -118,6 +126,9 @@ class Script(httpx.AsyncBaseTransport):
         await trio.lowlevel.checkpoint()
         params = dict(request.url.params)
         kind = "watch" if "watch" in params else "probe" if params.get("limit") == "1" else "list"
+        accept = request.headers["accept"]
+        if kind == "list" and "MetadataList" in accept and accept.endswith(",application/json"):
+            kind = "census"
         path = request.url.raw_path.decode().partition("?")[0]
         self.requests.append(Seen(kind, request.method, path, params, trio.current_time(), request))
         assert len(self.requests) < 5000, "a hot loop"

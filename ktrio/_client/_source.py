@@ -16,7 +16,16 @@ from ktrio._client._pages import PAGE_SIZE, Page, list_params, type_fields
 from ktrio._client._schemas import has_conditions
 from ktrio._client._scope import Lookup, Target
 from ktrio._client._server_version import ServerVersion
-from ktrio._core import BadRequest, ClientTasks, Forbidden, NotFound, ObjectKey
+from ktrio._core import (
+    BadRequest,
+    ClientTasks,
+    DecodeError,
+    Forbidden,
+    NotFound,
+    ObjectKey,
+    TooLarge,
+    mark_foreign,
+)
 from ktrio._model import Resource, view
 from ktrio._transport import Call, Connection, Stream
 
@@ -124,6 +133,15 @@ class WatchConnection:
         params = list_params(PAGE_SIZE if paged else None, token, at)
         return await self._fetch(target, target.on_all("list", "GET", params))
 
+    async def metadata_page(self, token: str | None) -> Page:
+        """The page after `token` of a list of metadata, or of whole objects if the API has none."""
+        target = self._source.target
+        scope = attrs.evolve(target.scope, metadata_only=True, table=None)
+        target = attrs.evolve(target, scope=scope)
+        call = target.on_all("list", "GET", list_params(PAGE_SIZE, token, None))
+        accept = f"{call.headers['accept']},application/json"
+        return await self._fetch(target, attrs.evolve(call, headers={"accept": accept}))
+
     @property
     def server_version(self) -> ServerVersion:
         """Shared by all the client's watches of this resource."""
@@ -163,6 +181,10 @@ class WatchConnection:
         async with self._backend.session.open_stream(
             call, silence=self._silence, connection=self._connection, late_headers=True
         ) as stream:
+            if stream.headers.get("content-type", "").lower().startswith("text/html"):
+                error = DecodeError(f"{call.action}: the reply is a web page, perhaps a gateway's")
+                mark_foreign(error)
+                raise error
             yield stream, call.action
 
     def reconnect(self) -> None:
@@ -173,7 +195,13 @@ class WatchConnection:
         async with self._backend.session.open_stream(
             call, silence=self._silence, connection=self._connection
         ) as stream:
-            return Page(target, await stream.read_all(), call.action)
+            try:
+                return Page(target, await stream.read_all(), call.action)
+            except DecodeError as error:
+                # The API server gives each of its replies this header.
+                if "audit-id" not in stream.headers and not isinstance(error, TooLarge):
+                    mark_foreign(error)
+                raise
 
 
 def _one_name(target: Target) -> Target:

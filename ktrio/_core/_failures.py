@@ -15,6 +15,9 @@ from ktrio._core._errors import (
     UnknownResource,
 )
 
+# All that an API server refuses with. Some gateways word their own refusals as a Status.
+_SERVER_CODES = {400, 401, 403, 404, 405, 406, 408, 409, 410, 413, 415, 422, 429, *range(500, 505)}
+
 
 def is_transient(error: BaseException, *, reached: bool = False) -> bool:
     """Whether the same read may succeed later, so that it is worth waiting for without end.
@@ -31,8 +34,8 @@ def is_transient(error: BaseException, *, reached: bool = False) -> bool:
 def is_refusal(error: BaseException) -> bool:
     """Whether it is final from a settled server, but seen for a moment from a starting one.
 
-    A gateway's redirect to its login or maintenance page is of the same sort.
-    Whatever has worked before puts up with these for `Retry.grace_period`.
+    A gateway's redirect to its login or maintenance page is of the same sort. Whatever has worked
+    before puts up with these for `Retry.grace_period`, and a watch for good if `is_foreign`.
     """
     if isinstance(error, ApiError):
         return error.code in (401, 403, 404) or 300 <= error.code < 400
@@ -46,7 +49,8 @@ def mark_foreign(error: KtrioError) -> None:
 
 def is_foreign(error: BaseException) -> bool:
     """Whether a gateway or a proxy made the reply, which so says nothing about the cluster."""
-    return "_foreign" in vars(error)
+    odd_code = isinstance(error, ApiError) and error.code not in _SERVER_CODES
+    return odd_code or "_foreign" in vars(error)
 
 
 def is_missing(error: BaseException) -> bool:

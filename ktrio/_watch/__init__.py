@@ -9,7 +9,7 @@ from ktrio._watch._events import (
     NamespaceMarker,
     WatchStatistics,
 )
-from ktrio._watch._handle import Watch, mark_each_namespace
+from ktrio._watch._handle import Watch, list_again
 from ktrio._watch._notices import (
     Advanced,
     Connected,
@@ -50,7 +50,7 @@ __all__ = [
     "Watch",
     "WatchNotice",
     "WatchStatistics",
-    "mark_each_namespace",
+    "list_again",
     "watch",
     "watch_each_namespace",
 ]

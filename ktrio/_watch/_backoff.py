@@ -1,6 +1,14 @@
 """Whether a failure is worth waiting out, and for how long. No I/O; the caller gives the time."""
 
-from ktrio._core import ApiError, KtrioError, Retry, is_refusal, is_transient
+from ktrio._core import (
+    ApiError,
+    CertificateError,
+    KtrioError,
+    Retry,
+    is_foreign,
+    is_refusal,
+    is_transient,
+)
 from ktrio._watch._position import is_before
 
 # A server that has never answered is more likely a wrong address than an outage.
@@ -77,7 +85,10 @@ class Backoff:
         if not self._failures:
             self._failing_since = now
         self._failures += 1
-        if briefly or is_refusal(error):
+        # As the very first reply, a gateway's more likely means a wrong address or login.
+        foreign = is_foreign(error) and not first
+        # A gateway that is starting may show a stand-in certificate.
+        if briefly or isinstance(error, CertificateError) or (is_refusal(error) and not foreign):
             if self._refused is None:
                 self._refused = kind, now
             since = self._refused[1]
@@ -88,7 +99,7 @@ class Backoff:
             delay = self._delay(None, self._retry.max_attempts)
             return delay and min(delay, max(left, self._retry.initial_delay))
         self._refused = None
-        if not is_transient(error, reached=reached):
+        if not (foreign or is_transient(error, reached=reached)):
             return None
         limit = self._retry.max_attempts or (None if reached else _ATTEMPTS_IF_NEVER_REACHED)
         return self._delay(error.retry_after if isinstance(error, ApiError) else None, limit)

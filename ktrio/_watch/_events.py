@@ -14,16 +14,22 @@ class EventType(enum.StrEnum):
     """What happened to an object."""
 
     ADDED = "ADDED"
+    """It exists, was created, or entered the selection."""
     MODIFIED = "MODIFIED"
+    """It changed."""
     DELETED = "DELETED"
+    """It was deleted, or left the selection."""
 
 
 class MarkerType(enum.StrEnum):
     """A list begins, a list is complete, or the version moved with no event."""
 
     SYNCING = "SYNCING"
+    """A list begins."""
     SYNCED = "SYNCED"
+    """The list is complete, and all its differences have been yielded."""
     BOOKMARK = "BOOKMARK"
+    """The server has a newer version, with no change to these objects."""
 
 
 @attrs.frozen
@@ -31,21 +37,26 @@ class Event(Generic[T_co]):
     """One change to one object."""
 
     type: EventType
-    #: Of a synthetic DELETED, a watch knows only the name, namespace, uid and version.
+    """What happened."""
     object: T_co
+    """The object. Of a synthetic DELETED, a watch knows only the name, namespace, uid and
+    version."""
     resource_version: str
-    #: It came from comparing a list, not from the stream, so its version is no resume point.
+    """The object's version."""
     synthetic: bool = False
-    #: The object before the change. Only an informer knows it.
+    """It came from comparing a list, not from the stream, so its version is no resume point."""
     previous: T_co | None = None
+    """The object before the change. Only an informer knows it."""
 
 
 @attrs.frozen
 class Marker:
-    """The start or end of a list, or a bookmark. SYNCING has no version."""
+    """The start or end of a list, or a bookmark."""
 
     type: MarkerType
+    """Which of the three it is."""
     resource_version: str | None = None
+    """The version up to which every change has been yielded, if there is one."""
 
 
 @attrs.frozen
@@ -59,18 +70,23 @@ class NamespaceMarker(Marker):
 class WatchStatistics:
     """A snapshot from `Watch.statistics` or `Informer.statistics`."""
 
-    #: Events read from the server, by type, whether or not the consumer has them yet.
     added: int
+    """ADDED events read from the server, whether or not the consumer has them yet."""
     modified: int
+    """MODIFIED events read from the server."""
     deleted: int
-    #: Events and markers that wait in the channel.
+    """DELETED events read from the server."""
     buffered: int
-    #: Objects known to exist; 0 for a watch from a bare `resource_version`.
+    """Events and markers that wait in the channel."""
     objects: int
-    #: Streams opened, lists completed, and requests that failed.
+    """Objects known to exist; 0 for a watch from a bare `resource_version`."""
     connections: int
+    """Streams opened."""
     lists: int
+    """Lists completed."""
     failures: int
+    """Requests that failed."""
     connected: bool
-    #: `trio.current_time()` when a page came, or a stream opened, spoke or ended cleanly.
+    """Whether a stream is open just now."""
     last_contact: float | None
+    """`trio.current_time()` when a page came, or a stream opened, spoke or ended cleanly."""

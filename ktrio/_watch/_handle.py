@@ -108,6 +108,10 @@ class Watch(Generic[T, E]):
         await self._producer.send_to(channel, task_status)
 
 
-def mark_each_namespace(watch: Watch[Any, Any]) -> None:
-    """Have a watch of several namespaces yield `NamespaceMarker`s, and none for the whole."""
-    watch._parts.mark_each_namespace = True
+def list_again(watch: Watch[Any, Any]) -> None:
+    """Have each namespace give up its stream and compare with a list as of now, as after a 410.
+
+    One that is listing goes on with that, and one that waits after a failure finishes the wait.
+    """
+    for part in watch._parts.active:
+        part.progress.ask_for_list()

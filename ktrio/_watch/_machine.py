@@ -13,7 +13,15 @@ from msgspec.structs import replace
 
 from ktrio._watch._events import EventType, Marker, MarkerType
 from ktrio._watch._position import Bookmark, Change, Position, is_before, uid_of, vanished
-from ktrio._watch._requests import Follow, FollowFromNow, ListPage, Probe, Request, StreamList
+from ktrio._watch._requests import (
+    Census,
+    Follow,
+    FollowFromNow,
+    ListPage,
+    Probe,
+    Request,
+    StreamList,
+)
 
 # How many failures of one sort, with no progress between them, make the machine try another way.
 _GARBLED_STREAMS = 2
@@ -50,7 +58,31 @@ class _Doubt(enum.Enum):
     UNANSWERED = enum.auto()
 
 
+class _Census(enum.Enum):
+    NOT_NEEDED = enum.auto()
+    DUE = enum.auto()
+    #: It failed, which must not hold up events. It is due again after the next stream.
+    POSTPONED = enum.auto()
+
+
+class _Replay(Struct):
+    """A census differs from what we know. The history since our version should explain that.
+
+    What it leaves unexplained shows that the server was restored, and has passed our version again.
+    """
+
+    unexplained: set[str]
+    #: The census's version.
+    until: str
+    over: bool = False
+
+    def advance(self, version: str | None) -> None:
+        self.over = self.over or version == self.until or is_before(self.until, version)
+
+
 class _Following(Struct):
+    census: _Census = _Census.NOT_NEEDED
+    replay: _Replay | None = None
     doubt: _Doubt = _Doubt.NONE
     #: The current stream has said nothing yet.
     silent: bool = True
@@ -69,7 +101,7 @@ class Machine:
         self.position = start.copy()
         self.output: deque[Change | Marker] = deque()
         self._streaming = streaming
-        self._state: _Listing | _Following | _Unversioned = _Following(_Doubt.MUST_PROBE)
+        self._state: _Listing | _Following | _Unversioned = _Following(doubt=_Doubt.MUST_PROBE)
         if start.version is None:
             self._list(ListPage(at=start.list_version) if start.list_version else None)
 
@@ -83,6 +115,17 @@ class Machine:
         return self.position.objects is not None
 
     @property
+    def replaying(self) -> bool:
+        """Whether the stream has yet to explain how a census differs from what we know."""
+        return isinstance(self._state, _Following) and self._state.replay is not None
+
+    @property
+    def diverged(self) -> bool:
+        """Whether it has failed to, so that the driver must leave the stream and `verify`."""
+        state = self._state
+        return isinstance(state, _Following) and state.replay is not None and state.replay.over
+
+    @property
     def request(self) -> Request:
         if isinstance(self._state, _Listing):
             return self._state.request
@@ -90,6 +133,8 @@ class Machine:
             return FollowFromNow()
         if self._state.doubt in (_Doubt.MUST_PROBE, _Doubt.MUST_PROBE_ONCE_MORE):
             return Probe()
+        if self._state.census is _Census.DUE and self._state.doubt is _Doubt.NONE:
+            return Census()
         assert self.position.version is not None
         return Follow(self.position.version)
 
@@ -124,10 +169,38 @@ class Machine:
         elif self._count(state, "probe") % _FAILED_PROBES == 0:
             state.doubt = _Doubt.MUST_TRY_STREAM
 
+    def doubt_history(self) -> None:
+        """We were away for long enough that our version may be one of another history."""
+        if isinstance(self._state, _Following) and self.can_list:
+            self._state.census = _Census.DUE
+
+    def counted(self, objects: dict[str, str], version: str) -> None:
+        """The census came: each `version_and_uid` by key, as of `version`."""
+        state, known = self._state, self.position.objects
+        assert isinstance(state, _Following)
+        assert known is not None
+        if is_before(version, self.position.version):  # from a server that lags
+            return self.census_failed()
+        state.census, state.replay = _Census.NOT_NEEDED, None
+        if differing := {key for key, _ in objects.items() ^ known.items()}:
+            state.replay = _Replay(differing, version)
+            state.replay.advance(self.position.version)
+
+    def census_failed(self) -> None:
+        assert isinstance(self._state, _Following)
+        self._state.census = _Census.POSTPONED
+
+    def fell_quiet(self) -> None:
+        """The stream has no more history to give."""
+        if isinstance(self._state, _Following) and self._state.replay is not None:
+            self._state.replay.over = True
+
     def opened(self) -> bool:
         """A stream is open. False if that was all the machine wanted to know of it."""
         if isinstance(state := self._state, _Following):
             state.silent = True
+            if state.census is _Census.POSTPONED:
+                state.census = _Census.DUE
             if state.doubt is _Doubt.MUST_TRY_STREAM:
                 state.doubt = _Doubt.MUST_PROBE_ONCE_MORE
                 return False
@@ -138,6 +211,8 @@ class Machine:
         state = self._state
         if isinstance(state, _Following):
             state.silent = False
+            if state.replay is not None:
+                record = self._explain(state, state.replay, record)
             if isinstance(record, Change):
                 self._emit(record)
             elif record.version != self.position.version:
@@ -160,6 +235,7 @@ class Machine:
             self._list()
         elif self._state.silent:
             self._state.doubt = _Doubt.MUST_PROBE
+            self.fell_quiet()
 
     def proved_healthy(self) -> None:
         """A stream lived for a while, so the failures before it were passing ones."""
@@ -244,6 +320,29 @@ class Machine:
         """Compare with a list as of our own version, so that no later change is merged away."""
         if not self.listing:
             self._list(ListPage(at=self.position.version))
+
+    def list_again(self) -> None:
+        """Compare with a list as of now."""
+        if not self.listing:
+            self._list()
+
+    def _explain(
+        self, state: _Following, replay: _Replay, record: Change | Bookmark
+    ) -> Change | Bookmark:
+        """Any event puts its object right, even if what we knew of it is of another history."""
+        assert self.position.objects is not None
+        replay.advance(record.version)
+        if isinstance(record, Bookmark) or record.key not in replay.unexplained:
+            return record
+        replay.unexplained.remove(record.key)
+        if not replay.unexplained:
+            state.replay = None
+        known = self.position.objects.get(record.key)
+        if known is not None and uid_of(known) != uid_of(record.version_and_uid):
+            self._vanish(record.key, None)
+        if record.type is EventType.MODIFIED and record.key not in self.position.objects:
+            return replace(record, type=EventType.ADDED)
+        return record
 
     def _count(self, state: _Following, failure: str) -> int:
         if state.failures_at != self.position.version:

@@ -9,17 +9,14 @@ from ktrio._watch._handle import Watch
 # A class of its own, so that the field takes no place among the positional ones.
 class _OfNamespace(Notice, frozen=True, kw_only=True):
     namespace: str | None = None
+    """In a watch of several namespaces, the one that it is about; `None` for the whole watch."""
 
 
 class WatchNotice(_OfNamespace, frozen=True):
-    """The base of a watch's notices.
+    """The base of a watch's notices."""
 
-    In a watch of several namespaces, `namespace` says which one the notice is about. It is `None`
-    in a notice about the whole watch.
-    """
-
-    #: For its `id`, `resource` and `statistics()`.
     watch: Watch[Any]
+    """The watch, for its `id`, `resource` and `statistics()`."""
 
 
 class Started(WatchNotice, frozen=True):
@@ -27,9 +24,10 @@ class Started(WatchNotice, frozen=True):
 
 
 class Listing(WatchNotice, frozen=True):
-    """A list began. It is a relist unless this is the first list of a watch that knew nothing."""
+    """A list began."""
 
     relist: bool
+    """False only for the first list of a watch that knew nothing."""
 
     def _describe(self) -> str:
         return "listing again" if self.relist else "listing"
@@ -39,8 +37,11 @@ class Synced(WatchNotice, frozen=True):
     """A list is complete, and its differences from what was known have been sent."""
 
     resource_version: str
+    """The list's version, which is empty if the API has none."""
     objects: int
+    """How many objects exist."""
     differences: int
+    """How many events the list gave."""
 
     def _describe(self) -> str:
         counts = f"{self.objects} objects, {self.differences} differences"
@@ -48,9 +49,10 @@ class Synced(WatchNotice, frozen=True):
 
 
 class Connected(WatchNotice, frozen=True):
-    """A stream is open, from `resource_version`, or `None` for one that starts with what exists."""
+    """A stream is open."""
 
     resource_version: str | None
+    """The version that it follows from; `None` for one that starts with what exists."""
 
     def _describe(self) -> str:
         return f"connected from version {self.resource_version or 'none'}"
@@ -60,26 +62,31 @@ class Advanced(WatchNotice, frozen=True):
     """Events or a bookmark moved the version. One notice may cover many events."""
 
     resource_version: str
+    """The new version."""
 
     def _describe(self) -> str:
         return f"advanced to version {self.resource_version}"
 
 
 class Disconnected(WatchNotice, frozen=True):
-    """A stream ended. With no `error` it ended cleanly, as it does every minute or so."""
+    """A stream ended."""
 
     error: Exception | None
+    """Why; `None` if it ended cleanly, as it does every minute or so."""
 
     def _describe(self) -> str:
         return f"disconnected: {self.error}" if self.error else "disconnected cleanly"
 
 
 class Retrying(WatchNotice, frozen=True):
-    """A request failed for the `attempt`th time in a row; the next comes in `delay` seconds."""
+    """A request failed, and will be made again."""
 
     error: Exception
+    """How it failed."""
     attempt: int
+    """How many have failed in a row."""
     delay: float
+    """Seconds until the next."""
 
     def _describe(self) -> str:
         return f"retrying in {self.delay:.1f} s after failure {self.attempt}: {self.error}"
@@ -89,6 +96,7 @@ class Expired(WatchNotice, frozen=True):
     """The server no longer has the history after our version, or cannot read it."""
 
     error: Exception
+    """The failure that showed it."""
 
     def _describe(self) -> str:
         return f"history lost: {self.error}"
@@ -98,15 +106,17 @@ class Undecodable(WatchNotice, frozen=True):
     """The server sent data that cannot be read. It is asked for again, never skipped."""
 
     error: Exception
+    """What is wrong with the data."""
 
     def _describe(self) -> str:
         return f"undecodable data: {self.error}"
 
 
 class GaveUp(WatchNotice, frozen=True):
-    """`error` ends the watch, and is raised to the consumer."""
+    """An error ends the watch."""
 
     error: Exception
+    """The error, which is raised to the consumer."""
 
     def _describe(self) -> str:
         return f"gave up: {self.error}"

@@ -49,7 +49,7 @@ class Parts:
         self.accept: Callable[[Any], Event[Any] | Marker | None] = (
             self._accept if self.merged else self.active[0].cursor.accept
         )
-        self.mark_each_namespace = mark_each_namespace
+        self._mark_each_namespace = mark_each_namespace
         self._listing: set[Part] = set()
         self._last_marker: Marker | None = None
         if source.resolved:
@@ -84,7 +84,7 @@ class Parts:
         accepted = part.cursor.accept(item)
         if not isinstance(accepted, Marker) or len(self.active) == 1:
             return accepted
-        if self.mark_each_namespace:
+        if self._mark_each_namespace:
             namespace = part.cursor.source.target.namespace
             return NamespaceMarker(accepted.type, accepted.resource_version, namespace)
         if accepted.type is MarkerType.SYNCING:
@@ -109,6 +109,7 @@ def _part(source: Source, start: Token, markers: bool, streaming: bool) -> Part:
     machine = Machine(start.position, streaming=streaming)
     if start.server != fingerprint(source.server) and machine.can_list:
         machine.verify()  # perhaps another cluster, where our version means something else
+    machine.doubt_history()  # a backup may have been restored since the token was taken
     return Part(Cursor(source, start, markers=markers), Progress(machine))
 
 

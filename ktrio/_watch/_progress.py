@@ -1,6 +1,7 @@
 """How far a watch has come. Each supervisor writes its own, and `Watch.statistics` reads it."""
 
 import msgspec
+import trio
 
 from ktrio._watch._events import EventType, WatchStatistics
 from ktrio._watch._machine import Machine
@@ -20,6 +21,15 @@ class Progress(msgspec.Struct):
     failures: int = 0
     connected: bool = False
     last_contact: float | None = None
+    #: Round the request under way.
+    request_scope: trio.CancelScope | None = None
+    wants_list: bool = False
+
+    def ask_for_list(self) -> None:
+        if self.machine.can_list and not self.machine.listing:
+            self.wants_list = True
+            if self.request_scope is not None:
+                self.request_scope.cancel()
 
 
 def statistics(parts: list[Progress], buffered: int) -> WatchStatistics:

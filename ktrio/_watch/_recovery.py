@@ -15,12 +15,13 @@ from ktrio._core import (
     TooLarge,
     TooManyRequests,
     TransportError,
+    is_foreign,
     is_refusal,
     is_transient,
 )
 from ktrio._transport import TimedOut
 from ktrio._watch._machine import Machine
-from ktrio._watch._requests import Follow, ListPage, Probe, Request, StreamList
+from ktrio._watch._requests import Census, Follow, ListPage, Probe, Request, StreamList
 
 # A server that lacks the history says so within this many seconds of its headers.
 _AT_ONCE = 1.0
@@ -32,7 +33,7 @@ _MIN_STALL = 120.0
 
 
 class Recovery(enum.Enum):
-    #: No failure: the server lacks a feature, and the machine goes on without it.
+    #: No failure: the machine goes on without what it asked for.
     FALL_BACK = enum.auto()
     #: Ask again soon, on a new connection.
     TRY_ANOTHER_SERVER = enum.auto()
@@ -71,6 +72,9 @@ def recover(
 ) -> Recovery:
     """Raises `Expired` if only a list could help, and the watch cannot list."""
     in_stream = origin is not Origin.REQUEST
+    if isinstance(request, Census):
+        machine.census_failed()
+        return Recovery.FALL_BACK
     if isinstance(request, ListPage):
         return _after_page(machine, request, error)
     if isinstance(request, StreamList) and machine.listing:
@@ -84,7 +88,7 @@ def recover(
         machine.expired()
         return Recovery.HISTORY_LOST
     if isinstance(request, Probe):
-        if isinstance(error, ServerError | TimedOut):
+        if isinstance(error, ServerError | TimedOut) or is_foreign(error):
             machine.probe_failed()
         return Recovery.RETRY
     if isinstance(request, Follow | StreamList):
@@ -118,7 +122,7 @@ def _after_streaming_list(machine: Machine, error: KtrioError, in_stream: bool) 
     old_etcd = in_stream and isinstance(error, ApiError) and error.code == 500
     if isinstance(error, ApiError) and (old_etcd or not is_transient(error)):
         # A 422 if the feature is off. Of the other errors, pages will tell what they are worth.
-        may_pass = old_etcd or is_refusal(error) or isinstance(error, Expired)
+        may_pass = old_etcd or is_refusal(error) or is_foreign(error) or isinstance(error, Expired)
         machine.streaming_refused(for_good=not may_pass)
         return Recovery.FALL_BACK
     machine.failed()
@@ -143,11 +147,12 @@ def _after_stream(
 
 
 def is_garbled(error: KtrioError) -> bool:
-    return isinstance(error, DecodeError) and not isinstance(error, TooLarge)
+    unreadable = isinstance(error, DecodeError) and not isinstance(error, TooLarge)
+    return unreadable and not is_foreign(error)
 
 
 def _history_is_gone(error: KtrioError) -> bool:
-    if not isinstance(error, ApiError):
+    if not isinstance(error, ApiError) or is_foreign(error):
         return False
     # A version from the future, for which older servers pass on etcd's own words; or no version.
     words = "(?i)too large resource version|future revision|resourceVersion: Invalid value"

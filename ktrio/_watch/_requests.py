@@ -19,6 +19,10 @@ class Probe(Struct, frozen=True):
     """Ask for the server's current version."""
 
 
+class Census(Struct, frozen=True):
+    """Ask for the key, uid and version of every object, as of now."""
+
+
 class Follow(Struct, frozen=True):
     """Open a stream of the changes after `version`."""
 
@@ -29,4 +33,4 @@ class FollowFromNow(Struct, frozen=True):
     """Open a stream with no version, as the list gave none."""
 
 
-Request = ListPage | StreamList | Probe | Follow | FollowFromNow
+Request = ListPage | StreamList | Probe | Census | Follow | FollowFromNow

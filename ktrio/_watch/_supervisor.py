@@ -32,7 +32,15 @@ from ktrio._watch._framing import Framer, listed
 from ktrio._watch._position import Change
 from ktrio._watch._progress import Progress
 from ktrio._watch._recovery import Recovery, is_garbled, origin_of, recover
-from ktrio._watch._requests import Follow, FollowFromNow, ListPage, Probe, Request, StreamList
+from ktrio._watch._requests import (
+    Census,
+    Follow,
+    FollowFromNow,
+    ListPage,
+    Probe,
+    Request,
+    StreamList,
+)
 
 # A stream that brought nothing counts as a failure if it closed cleanly sooner than the first,
 # or broke sooner than the second. Load balancers cut quiet connections as a matter of routine.
@@ -40,6 +48,11 @@ _MIN_CLEAN_LIFE = 1.0
 _MIN_BROKEN_LIFE = 10.0
 # Another watch's probe must not be so old that a backup could have been restored since.
 _MAX_PROBE_AGE = 30.0
+# No backup is restored, and no server started on it, in a shorter outage than this.
+_MIN_RESTORE = 2.0
+# A server sends its history at once, so after this long a silence there is no more of it. With a
+# longer wait, a program that resumes for a moment and exits would never be put right.
+_REPLAY_SILENCE = 1.0
 # Varied, or the tries of several watches would keep step with a round-robin balancer.
 _PAUSE_BETWEEN_SERVERS = (0.02, 0.2)
 
@@ -89,6 +102,9 @@ class Supervisor:
         self._listed_at = -math.inf
         self._opened_at: float | None = None
         self._last_request_ended = -math.inf
+        self._unreachable_since = math.inf
+        #: Taken from the machine's output and counted, but not yet accepted by the sink.
+        self._unsent: Change | Marker | None = None
 
     async def run(self) -> None:
         """Ends only by an error or by cancellation."""
@@ -96,16 +112,19 @@ class Supervisor:
             self._tell_of_list(relist=bool(self._machine.position.objects))
             while True:
                 await trio.lowlevel.checkpoint()
-                request = self._next_request()
-                await self._flush()
+                request = self._next_request(connection)
                 self._opened_at = failure = None
+                began = trio.current_time()
                 try:
-                    await self._perform(connection, request)
+                    with trio.CancelScope() as self._progress.request_scope:
+                        await self._flush()
+                        await self._perform(connection, request)
                 except KtrioError as error:
                     if error is self._notifier.callback_error:
                         raise
                     failure = error
                 self._last_request_ended = now = trio.current_time()
+                self._track_outage(request, failure, began, now)
                 origin = origin_of(self._opened_at, self._listed_at, now)
                 if not isinstance(request, ListPage):
                     self._listed_at = -math.inf
@@ -115,8 +134,30 @@ class Supervisor:
                     recovery = recover(self._machine, request, failure, origin, failing_for)
                     await self._wait(connection, request, failure, recovery)
 
-    def _next_request(self) -> Request:
-        if self._relist_at is not None and trio.current_time() >= self._relist_at:
+    def _track_outage(
+        self, request: Request, failure: KtrioError | None, began: float, now: float
+    ) -> None:
+        """A probe misses a restore once the server has written past our version again."""
+        if self._machine.listing:
+            self._unreachable_since = math.inf
+        elif isinstance(failure, TimedOut) or (failure and isinstance(request, Probe)):
+            if not isinstance(request, Census):
+                self._unreachable_since = min(self._unreachable_since, began)
+        elif isinstance(request, Probe):
+            if now - self._unreachable_since >= _MIN_RESTORE:
+                self._machine.doubt_history()
+            self._unreachable_since = math.inf
+
+    def _next_request(self, connection: WatchConnection) -> Request:
+        if self._progress.wants_list:
+            self._progress.wants_list = False
+            if self._progress.connected:
+                self._progress.connected = False
+                self._notifier.emit(logging.DEBUG, notices.Disconnected, None)
+            connection.reconnect()
+            self._machine.list_again()
+        is_due = self._relist_at is not None and trio.current_time() >= self._relist_at
+        if is_due or self._machine.diverged:
             self._machine.verify()
         if self._machine.listing:
             self._relist_at = None
@@ -133,6 +174,8 @@ class Supervisor:
             await self._list_page(connection, request)
         elif isinstance(request, Probe):
             await self._probe(connection)
+        elif isinstance(request, Census):
+            await self._census(connection)
         else:
             await self._stream(connection, request)
 
@@ -175,6 +218,17 @@ class Supervisor:
             status = {"code": 410, "message": message}
             raise Expired(f"watch {self._source.resource}: {message}", status)
         self._record_answer(probe=True)
+
+    async def _census(self, connection: WatchConnection) -> None:
+        objects: dict[str, str] = {}
+        paging, token, version = Paging(), None, ""
+        while token != "":
+            page = await connection.metadata_page(token)
+            items = (listed(fields, page.action) for fields in page)
+            objects.update((item.key, item.version_and_uid) for item in items)
+            paging.check(page)
+            token, version = page.token, version or page.version
+        self._machine.counted(objects, version)
 
     async def _stream(
         self, connection: WatchConnection, request: Follow | FollowFromNow | StreamList
@@ -240,8 +294,12 @@ class Supervisor:
             if interval is not None and self._relist_at is None and not machine.listing:
                 self._relist_at = trio.current_time() + interval
             until = min(end, self._relist_at or math.inf)
-            data = await stream.receive(until=until)
+            awaits_history = machine.replaying and not framer.in_mid_line
+            quiet_at = trio.current_time() + _REPLAY_SILENCE if awaits_history else math.inf
+            data = await stream.receive(until=min(until, quiet_at))
             if data is None:
+                if trio.current_time() >= quiet_at:
+                    machine.fell_quiet()
                 if framer.in_mid_line and trio.current_time() < until:
                     raise DecodeError(f"{action}: the stream ended in the middle of an event")
                 return
@@ -254,6 +312,8 @@ class Supervisor:
             if machine.output:
                 no_news_since = None
                 await self._flush()
+                if machine.diverged:
+                    return
             elif not framer.in_mid_line or data.isspace():
                 # The server would have ended the stream by now: a proxy's filler keeps it open.
                 now = trio.current_time()
@@ -265,6 +325,8 @@ class Supervisor:
         """Send the machine's output. Waiting here is the backpressure, and is not idleness."""
         if not self._progress.started:
             return  # `send_to` has not reported started, so nobody could be receiving
+        if self._unsent is not None:
+            await self._send(self._unsent)
         output, counted = self._machine.output, self._progress.events
         offer = self._sink.offer
         while output:
@@ -274,7 +336,12 @@ class Supervisor:
             elif item.type is MarkerType.SYNCED:
                 self._synced(item)
             if not offer(item):
-                await self._sink.send(item)
+                await self._send(item)
+
+    async def _send(self, item: Change | Marker) -> None:
+        self._unsent = item  # `ask_for_list` may cancel this
+        await self._sink.send(item)
+        self._unsent = None
 
     def _synced(self, marker: Marker) -> None:
         self._progress.lists += 1

@@ -55,7 +55,7 @@ async def test_ten_rolling_restarts_lose_and_merge_no_change(pair):
 
     user = await pair.add_user("reader", rules=READER, namespace="default")
     async with (
-        ktrio.connect(pair.kubeconfig, namespace="default") as admin,
+        ktrio.connect(pair.kubeconfig, namespace="default", field_manager="test") as admin,
         ktrio.connect(user, namespace="default") as reader,
         trio.open_nursery() as nursery,
     ):
@@ -75,7 +75,7 @@ async def test_ten_rolling_restarts_lose_and_merge_no_change(pair):
 
 
 async def test_a_server_that_has_just_started_costs_no_history(pair):
-    async with ktrio.connect(pair.kubeconfig, namespace="default") as client:
+    async with ktrio.connect(pair.kubeconfig, namespace="default", field_manager="test") as client:
         counter = Counter(client.resource(ConfigMap), "young")
         mine = counter.configmaps.with_name("young")
         async with ktrio.watch(mine, markers=True) as events:

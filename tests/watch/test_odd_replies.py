@@ -153,15 +153,15 @@ async def test_headers_that_a_proxy_holds_back_are_no_failure(autojump_clock):
     assert await run(script, seconds=600, retry=ktrio.Retry(max_attempts=1)) == ["ADDED a 2"]
 
 
-@pytest.mark.parametrize("page_", [reply(302, b"", location="/login"), LOGIN], ids=["302", "200"])
-async def test_a_gateways_login_page_is_waited_out_and_then_raised(page_, autojump_clock):
+async def test_an_unreadable_reply_of_the_server_is_waited_out_and_then_raised(autojump_clock):
+    page_ = LOGIN
     script = Script(
         watches=[stream(added("a", 2)), page_, stream(added("b", 3), HANG)],
         probes=[page_, page_, page_, page(2)],
     )
     assert await run(script) == ["ADDED a 2", "ADDED b 3"]
     assert len(script.seen("list")) == 1
-    with pytest.raises(ktrio.KtrioError, match=r"302|gateway"):
+    with pytest.raises(ktrio.KtrioError, match="gateway"):
         await run(Script(watches=[page_], probes=[page_]))
     assert 90 <= trio.current_time() < 92
 

@@ -8,6 +8,7 @@ import trio
 
 import ktrio
 from ktrio import notices
+from ktrio._watch import list_again
 from ktrio.models.batch_v1 import Job
 from tests.scripted import (
     CUT,
@@ -477,3 +478,31 @@ async def test_quiet_watches_share_a_probe_but_each_notices_a_restore(
             nursery.start_soon(lambda: collect(configmaps, seconds=100))
             await trio.sleep(1)
     assert (len(script.seen("probe")), len(script.seen("list"))) == (probes, lists)
+
+
+@pytest.mark.parametrize("stuck", [stream(HANG), HANG], ids=["silent", "no-headers"])
+async def test_asked_to_list_again_it_leaves_its_stream_at_once(stuck, autojump_clock):
+    script = Script(lists=[page(1), page(5, obj("a", 4))], watches=[stuck])
+    async with script.configmaps() as configmaps, ktrio.watch(configmaps) as events:
+        await trio.sleep(10)
+        list_again(events)
+        with trio.fail_after(1):
+            assert brief(await anext(events)) == "ADDED a 4*"
+        assert events.statistics().failures == 0
+    assert "resourceVersion" not in script.seen("list")[1].params
+
+
+async def test_asked_to_list_again_it_drops_no_event_that_waits(autojump_clock):
+    burst = b"".join(added(name, n) for n, name in enumerate("abc", 2))
+    now = page(9, obj("a", 2), obj("b", 3), obj("c", 4), obj("d", 8))
+    script = Script(lists=[page(1), now], watches=[stream(burst, HANG), stream(HANG)])
+    async with script.configmaps() as configmaps:
+        watch = ktrio.watch(configmaps, max_buffer_size=0)
+        async with watch as events:
+            await anext(events)
+            await trio.sleep(10)
+            list_again(events)
+            await trio.sleep(10)
+            rest = [brief(await anext(events)) for _ in range(3)]
+            assert rest == ["ADDED b 3", "ADDED c 4", "ADDED d 8*"]
+            assert events.statistics().added == 4
