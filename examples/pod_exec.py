@@ -1,5 +1,6 @@
 """Stream a command's output from the pod `web` into a file that is whole or absent."""
 
+# run by tests/streams/test_manual.py
 import trio
 
 import ktrio

@@ -1,5 +1,6 @@
 """Fetch a page from the Service `web` with an ordinary HTTP client, through a forwarded port."""
 
+# run by tests/streams/test_manual.py
 import httpx
 import trio
 

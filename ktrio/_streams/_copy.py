@@ -44,8 +44,9 @@ _SOCKET = re.compile(r"(?m)^\S*tar: (?:\./)?(.*): socket ignored\n")
 # and tar may take that for the end of the archive, so a file named "whole" comes last.
 # After a failure it asks us to stop and reads what is on its way, because containerd never
 # reports the exit of a command whose input is full.
-# tar sets no owner (-o), which even root may be denied, and ignores the umask (-p). It gets no
-# path, in which GNU tar would take a backslash for an escape. One `mv` moves many files.
+# tar sets no owner (-o), which even root may be denied, and keeps modes (-p, though BusyBox
+# heeds only the umask). It gets no path, in which GNU tar would take a backslash for an escape.
+# One `mv` moves many files.
 _RECEIVE = """
 target=$1 parent=$2 name=$3 stage=$4
 if [ -d "$target" ]; then parent=$target target=$target/$name; fi
@@ -54,7 +55,7 @@ trap '[ ! -d "$stage" ] || rm -rf "$stage"; echo stop; cat >/dev/null' EXIT
 trap 'exit 1' HUP PIPE TERM
 command -v tar >/dev/null || exit 127
 mkdir -m 700 "$stage" || exit
-(cd "$stage" && tar -xmopf -) || exit
+(umask 0; cd "$stage" && tar -xmopf -) || exit
 [ -f "$stage/whole" ] || { echo "the archive is cut short" >&2; exit 1; }
 folder() { [ -d "$1" ] && [ ! -L "$1" ]; }
 exists() { [ -e "$1" ] || [ -L "$1" ]; }

@@ -13,7 +13,7 @@ from ktrio._streams._framing import RESIZE, SPDY, STATUS, STDERR, STDIN, STDOUT,
 from ktrio._streams._handshake import Handshake, may_be_about_spdy
 from ktrio._streams._outcome import not_started, unknown
 from ktrio._streams._session import Attachment, Session
-from ktrio._streams._witness import Witness
+from ktrio._streams._shells import Witness, holding_outputs
 
 _MAX_TERMINAL = 0xFFFF
 # For input that is on its way when the block is left. The command may never read it.
@@ -118,14 +118,16 @@ async def _connect(
 
     SPDY can do everything and needs only the verb `create`, but some gateways do not pass it.
     """
+    piped = bool(request.command) and request.stdin and not request.tty
 
     async def spdy() -> tuple[Channels, None]:
-        opening = handshake.spdy(request.params(request.command), request.channels)
+        command = holding_outputs(request.command) if piped else request.command
+        opening = handshake.spdy(request.params(command), request.channels)
         return await stack.enter_async_context(opening), None
 
     async def websocket() -> tuple[Channels, Witness | None]:
         protocols = [V5] if request.ends_stdin else [V5, V4] if request.outgrows_v4 else [V4]
-        witness = Witness(request.command) if request.command and V5 in protocols else None
+        witness = Witness(request.command) if piped else None
         params = request.params(witness.command if witness else request.command)
         return await stack.enter_async_context(handshake.websocket(params, protocols)), witness
 

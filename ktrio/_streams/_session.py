@@ -11,7 +11,7 @@ from ktrio._streams._channels import PIPE_SIZE, Broken, Channels
 from ktrio._streams._framing import STATUS, STDERR, STDIN, STDOUT, V4, V5, Message
 from ktrio._streams._outcome import not_started, outcome_of, unknown
 from ktrio._streams._pipes import Input, Output
-from ktrio._streams._witness import NO_PROGRAM, Witness
+from ktrio._streams._shells import NO_PROGRAM, Witness
 
 _MAX_STATUS = 1 << 20
 # How long a node may take to tell of an exit, once the output has ended.

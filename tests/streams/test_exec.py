@@ -143,6 +143,12 @@ async def test_a_command_that_leaves_its_input_unread_ends(web, gated, monkeypat
     assert (done.stdout, done.returncode) == (b"leaving\n", 3)
 
 
+async def test_a_command_that_writes_its_input_to_a_file_gets_all_of_it(either, tmp_path):
+    for command in (["sh", "-c", 'exec cat >"$0"', tmp_path / "f"], ["dd", f"of={tmp_path}/f"]):
+        await ktrio.run_exec(either, "web", command, stdin=bytes(3_000_000))
+        assert (tmp_path / "f").stat().st_size == 3_000_000
+
+
 async def test_no_log_holds_input_or_output(either, caplog):
     caplog.set_level(logging.DEBUG)
     await ktrio.run_exec(either, "web", ["cat"], stdin=b"hunter2")

@@ -43,7 +43,6 @@ async def test_they_run(node, node_cluster, node_client, nursery, tmp_path, monk
 
     blocks = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / "docs/pods.md").read_text())
     outputs = [
-        r".* ready\nweb is up\n",
         r"0 b' *5\\n'\nb'a\\nb\\n'\n0\n",
         r"hello\n",
         r"b'HTTP.*\n",

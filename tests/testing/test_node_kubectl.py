@@ -48,6 +48,13 @@ async def test_exec_never_ends_if_the_command_left_its_input_full(pods):
         assert kubectl.poll() is None
 
 
+async def test_exec_cuts_the_input_off_when_the_command_closes_an_output(pods, tmp_path):
+    await pods.start(local())
+    command = ["exec", "-i", "p", "--", "sh", "-c", 'exec >"$0"; sleep 0.3; cat', tmp_path / "f"]
+    await pods.kubectl(*command, stdin=bytes(1_000_000))
+    assert (tmp_path / "f").stat().st_size < 1_000_000
+
+
 async def test_cp_goes_both_ways(pods, tmp_path):
     await pods.start(local())
     data = random.Random(0).randbytes(300_000)

@@ -90,9 +90,15 @@ async def serve_exec(request: Request, run: Run) -> None:
     # With a terminal, containerd ends the output instead, and the command notices nothing.
     tty = RESIZE in session.wanted
     end_stdin = partial(session.output, STDOUT, b"") if tty else process.close_stdin
+
+    async def output(channel: int, data: bytes) -> None:
+        await session.output(channel, data)
+        if not (data or tty):  # containerd ends the input with either output
+            nursery.start_soon(process.cut_off_stdin)
+
     async with trio.open_nursery() as nursery:
         nursery.start_soon(session.feed, process, end_stdin)
-        await process.copy_output(session.output)
+        await process.copy_output(output)
         code = await process.wait()
         # containerd waits for such a write for ever, and so sends no status after the output's end.
         if tty or not await process.left_stdin_full():

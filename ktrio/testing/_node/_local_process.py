@@ -122,6 +122,11 @@ class LocalProcess:
         if self._stdin is not None:
             await self._stdin.aclose()
 
+    async def cut_off_stdin(self) -> None:
+        """After the write that is under way."""
+        async with self._stdin_lock:
+            await self.close_stdin()
+
     def resize(self, width: int, height: int) -> None:
         if self._terminal is not None and self._terminal.fileno() != -1:
             termios.tcsetwinsize(self._terminal.fileno(), (height, width))

@@ -1,10 +1,6 @@
-"""Proof of a command's end, for a protocol whose status cannot be believed. No I/O.
+"""Shells round a command that has stdin, against two faults on the way to it. No I/O."""
 
-The API server translates version 5 of the WebSocket protocol, and says `Success` when its own
-connection to the node is cut, or drops the end of the output. So a shell runs the command, and
-then writes a random mark and the exit code to both outputs.
-"""
-
+import posixpath
 import secrets
 
 from ktrio._streams._framing import STDERR, STDOUT, Message
@@ -16,7 +12,7 @@ NO_PROGRAM = 999
 # it would add "Killed". `exec` finds a program where the shell has a builtin of that name.
 # `cat` takes the input that the command has left, which would keep containerd from ending the
 # session. Until we end that input, it also keeps the node from closing on unsent output.
-_SCRIPT = """\
+_WITNESS = """\
 exec 3>&2 2>/dev/null
 if command -v -- "$1" >/dev/null; then (exec "$@" 2>&3 3>&-); set -- $?; else set -- {missing}; fi
 printf '\\377{word}%03d' "$1"
@@ -25,6 +21,22 @@ cat >/dev/null
 exit "$1"
 """
 _DIGITS = 3
+
+_HOLD_OUTPUTS = 'exec 3>&2 2>/dev/null; (exec "$@" 2>&3 3>&-); exit'
+_SHELLS = ("sh", "ash", "bash", "dash")
+
+
+def holding_outputs(command: list[str]) -> list[str]:
+    """What to run so that the command gets all of its input.
+
+    containerd cuts the input off once an output is closed, as by `sh -c 'cat >file'` or
+    `dd of=file`, which then succeed on a part of it. A parent keeps both open. Other programs run
+    as they are, since their image may have no shell, or their cluster may not allow one.
+    """
+    program = posixpath.basename(command[0])
+    if program not in (*_SHELLS, "dd"):
+        return command
+    return [command[0] if program in _SHELLS else "sh", "-c", _HOLD_OUTPUTS, "sh", *command]
 
 
 class _Output:
@@ -68,11 +80,18 @@ class _Output:
 
 
 class Witness:
+    """Proof of a command's end, for a protocol whose status cannot be believed.
+
+    The API server translates V5, and says `Success` when its own connection to the node is cut, or
+    drops the end of the output. So a shell runs the command, and then writes a random mark and the
+    exit code to both outputs.
+    """
+
     def __init__(self, command: list[str]) -> None:
         word = secrets.token_hex(12)
         self.program = command[0]
         #: What to run in place of the command.
-        self.command = ["sh", "-c", _SCRIPT.format(word=word, missing=NO_PROGRAM), "sh", *command]
+        self.command = ["sh", "-c", _WITNESS.format(word=word, missing=NO_PROGRAM), "sh", *command]
         self._outputs = {channel: _Output(b"\xff" + word.encode()) for channel in (STDOUT, STDERR)}
 
     @property
