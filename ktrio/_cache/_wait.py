@@ -13,6 +13,7 @@ from ktrio._client import Collection, Source, selectors_of, without_filters
 from ktrio._core import (
     DecodeError,
     Notice,
+    ObjectKey,
     Retry,
     WaitFailed,
     check_callable,
@@ -85,14 +86,12 @@ async def wait_for(
     check_type("collection", collection, Collection)
     check_callable("condition", condition)
     check_plain_function("on_notice", on_notice, optional=True)
-    source = Source(collection)
-    key, uid = await source.locate(name)
+    key, uid = await Source(collection).locate(name)
     if key.namespace:
         collection = collection.in_namespace(key.namespace)
     if uid is not None or isinstance(condition, Deleted):
         collection = without_filters(collection)  # or leaving them would look like a deletion
-    label = printable(f"{source.target.type.kind} {key}")
-    wait = _Wait[T](source, label, condition, uid, filtered=bool(selectors_of(collection)))
+    wait = _Wait[T](collection, key.name, condition, uid)
 
     def notice(notice: Notice) -> object:
         if isinstance(notice, Retrying | Connected):
@@ -134,23 +133,28 @@ class _Wait(Generic[T]):
 
     def __init__(
         self,
-        source: Source,
-        label: str,
+        collection: Collection[T],
+        name: str,
         condition: Callable[[T | None], object],
         uid: str | None,
-        *,
-        filtered: bool,
     ) -> None:
-        self._source = source
-        self._label = label
+        self._collection = collection
+        self._name = name
         self._condition = condition
         #: `None` as long as any object of that name will do.
         self._uid = uid
-        self._filtered = filtered
+        self._filtered = bool(selectors_of(collection))
         self._seen = False
         self.last: T | None = None
         #: Why the watch is not connected.
         self.trouble: Exception | None = None
+
+    @property
+    def _label(self) -> str:
+        if not (source := Source(self._collection)).resolved:
+            return printable(f"{source.resource} {self._name}")
+        key = ObjectKey(source.target.namespace, self._name)
+        return printable(f"{source.target.type.kind} {key}")
 
     async def is_over(self, obj: T | None) -> bool:
         self._seen, self.last = True, obj
@@ -170,7 +174,7 @@ class _Wait(Generic[T]):
             self._uid = obj.metadata.uid
         if self._condition == Ready() and needs_schema(obj):
             in_class = hasattr(getattr(obj, "status", None), "conditions")
-            self._condition = Ready(in_class or await self._source.has_conditions())
+            self._condition = Ready(in_class or await Source(self._collection).has_conditions())
         verdict = self._condition.judge(obj)
         if verdict is TERMINATING and self._uid is not None:
             raise WaitFailed(f"{self._label} {verdict.reason}")

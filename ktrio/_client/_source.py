@@ -94,6 +94,9 @@ class Source:
     ) -> tuple[ObjectKey, str | None]:
         """The key of the object meant and its uid, if known, as a call on one object takes them."""
         ref = Reference.to(name_or_obj)
+        if ref.body is None and self._query.namespace:
+            # Discovery is left to the watch, which waits out an outage.
+            return ObjectKey(self._query.namespace, ref.name), None
         await self.resolve()
         ref.check_type(self.target)
         call = self.target.on_one("watch", "GET", ref.name, namespace=ref.namespace)

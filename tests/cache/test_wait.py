@@ -361,3 +361,10 @@ async def test_a_timeout_says_what_was_last_seen(answer, condition, said, autoju
         with pytest.raises(trio.TooSlowError) as caught, trio.fail_after(30):
             await ktrio.wait_for(client.resource(Pod), "x", condition)
     assert f"was still waiting: {said}" in "".join(traceback.format_exception(caught.value))
+
+
+async def test_a_wait_by_name_outlasts_an_outage_of_discovery(autojump_clock):
+    async with Script(lists=[refusal(503)]).connect() as client:
+        with pytest.raises(trio.TooSlowError) as caught, trio.fail_after(3600):
+            await ktrio.wait_for(client.resource("widgets"), "x", conditions.exists())
+    assert "nothing is known of widgets x" in "".join(traceback.format_exception(caught.value))
