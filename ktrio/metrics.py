@@ -63,8 +63,12 @@ class _Families(Collector):
         )
         by_cause = [*_CONTROLLER, "cause"]
         self.reconcile_failures = counter("reconcile_failures", "Errors, by cause", by_cause)
+        by_outcome = [*_CONTROLLER, "outcome"]
+        self.outcomes = counter(
+            "reconcile_outcomes", "Calls that raised Later or Stalled", by_outcome
+        )
         self.spins = counter("reconcile_spins", "Keys seen to spin on their writes", _CONTROLLER)
-        self.cache_lags = counter("cache_lags", "Waits for own writes given up", _CONTROLLER)
+        self.cache_lags = counter("cache_lags", "Caches listed again to show a write", _CONTROLLER)
         self.tasks = Gauge(
             "ktrio_tasks_running", "Tasks of objects", _CONTROLLER, registry=registry
         )
@@ -186,6 +190,9 @@ class Metrics:
 
     def _on_controller(self, notice: notices.ControllerNotice) -> None:
         families, labels = self._families, (self._client, notice.controller)
+        if isinstance(notice, notices.Reconciled | notices.TaskStopped) and notice.outcome:
+            outcome = "Stalled" if isinstance(notice.outcome, ktrio.Stalled) else "Later"
+            families.outcomes.labels(*labels, outcome).inc()
         match notice:
             case notices.ControllerStarted():
                 families.queues.setdefault(labels, []).append(notice.queue)

@@ -30,6 +30,7 @@ async def operate(client: ktrio.Client, widgets: ktrio.Collection[Widget], **opt
         await configmaps.patch_merge("catalog", {"data": {name: color}})
         async with ktrio.children(widget, configmaps) as children:
             await children.apply({"metadata": {"name": f"widget-{name}"}, "data": {"color": color}})
+            children.prune()
         if ktrio.set_condition(widget, "Ready", True, reason="Published"):
             await widgets.replace(widget, subresource="status")
 
@@ -37,7 +38,7 @@ async def operate(client: ktrio.Client, widgets: ktrio.Collection[Widget], **opt
         with suppress(ktrio.NotFound):
             await configmaps.patch_merge("catalog", {"data": {widget.metadata.name: None}})
 
-    options = {"finalizer": "example.com/catalog", "workers": 4, "grace_period": 20, **options}
+    options = {"finalizer": "example.com/catalog", "workers": 4, **options}
     await ktrio.run_controller(widgets, reconcile, owns=[configmaps], cleanup=cleanup, **options)
 
 

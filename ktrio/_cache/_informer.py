@@ -1,6 +1,7 @@
 """`open_informer` and `Informer`: a watch folded into a cache."""
 
 import builtins
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from functools import reduce
@@ -33,6 +34,7 @@ from ktrio._watch import (
     NamespaceMarker,
     Watch,
     WatchStatistics,
+    list_again,
     watch_each_namespace,
 )
 from ktrio.models import Resource
@@ -62,6 +64,9 @@ class Informer(Generic[T]):
         #: How far each stream has come, and the differences so far of those that are listing.
         self._versions: dict[str | None, str] = {}
         self._staged: dict[str | None, dict[ObjectKey, Entry[T] | None]] = {}
+        #: How many lists each stream has begun.
+        self._lists: Counter[str | None] = Counter()
+        self._listed = trio.Event()
 
     def __repr__(self) -> str:
         state = "closed" if self._feed.closed else f"{len(self._store)} objects"
@@ -161,6 +166,7 @@ class Informer(Generic[T]):
         if item.type is MarkerType.SYNCING:
             self._split = stream is not None
             self._staged[stream] = {}
+            self._lists[stream] += 1
         elif item.type is MarkerType.SYNCED:
             self._commit(stream, item.resource_version or "")
         elif item.resource_version:
@@ -182,6 +188,8 @@ class Informer(Generic[T]):
                     self._feed.publish(self._store.remove(key))
                 else:
                     self._feed.publish(self._store.put(latest, synthetic=True))
+        self._listed.set()
+        self._listed = trio.Event()
 
     def _apply(self, stream: str | None, event: Event[T]) -> None:
         version, deleted = event.resource_version, event.type is EventType.DELETED
@@ -193,6 +201,15 @@ class Informer(Generic[T]):
             else:
                 changes = self._store.put(entry, synthetic=False)
         self._feed.publish(changes)
+
+    async def _list_again(self) -> None:
+        before = self._lists.copy()
+        while True:
+            if not self._staged:
+                if all(self._lists[stream] > begun for stream, begun in before.items()):
+                    return
+                list_again(self._events)
+            await self._listed.wait()
 
     async def _resync(self, interval: float) -> None:
         while True:

@@ -22,10 +22,10 @@ UNBOUNDED = sys.maxsize
 class SubscriptionStatistics:
     """A snapshot from `Subscription.statistics`."""
 
-    #: Events that wait to be received.
     backlog: int
-    #: Events that were merged away because the subscriber was slow.
+    """Events that wait to be received."""
     merged: int
+    """Events that were merged away because the subscriber was slow."""
 
 
 class Feed(Generic[T]):

@@ -1,14 +1,14 @@
 """`CacheView`: what a controller may ask of an informer, beyond its public reads."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 import attrs
 import trio
 
 from ktrio._cache._informer import Informer
+from ktrio._cache._store import Delta
 from ktrio._cache._subscription import UNBOUNDED, Subscription
 from ktrio._cache._versions import at_least
 from ktrio._client import (
@@ -22,14 +22,15 @@ from ktrio._client import (
 )
 from ktrio._core import ObjectKey
 from ktrio._model import ResourceType
-from ktrio._watch import Event
+from ktrio._watch import Event, EventType
 from ktrio.models import Resource
 from ktrio.models.meta_v1 import ObjectMeta
 
 T = TypeVar("T", bound=Resource)
 
-#: Takes the key and uid of an object, which cost nothing to give, and its event.
-Handler = Callable[[ObjectKey, str, Event[T]], None]
+#: Takes an object's key and uid, which cost nothing to give, its event, and whether that is
+#: routine: from the first list or a resync, and so no news.
+Handler = Callable[[ObjectKey, str, Event[T], bool], None]
 
 #: How many waiting events are handled before other tasks get a turn.
 _MAX_STREAK = 32
@@ -52,12 +53,16 @@ class CacheView(Generic[T]):
         return ".".join(filter(None, [self.type.plural, self.type.group]))
 
     @asynccontextmanager
-    async def follower(self, handle: Handler[T]) -> AsyncIterator[Callable[[], Awaitable[None]]]:
-        """Subscribes at once, and gives the task that passes every event to `handle`."""
+    async def follower(self, handle: Handler[T]) -> AsyncIterator["Follower[T]"]:
+        """Subscribes at once."""
         # Merging would hide a child that came and went. No bound is needed: the task waits for
         # nothing, so it takes events as fast as an informer reads them.
         async with self.informer.subscribe(max_buffer_size=UNBOUNDED) as subscription:
-            yield partial(_follow, subscription, handle)
+            yield Follower(subscription, handle)
+
+    async def list_again(self) -> None:
+        """Returns when it shows a list that began after this call did."""
+        await self.informer._list_again()
 
     def read(self, key: ObjectKey) -> tuple[T, str, str] | None:
         """A copy of the object, its uid and its version. None of it has been decoded."""
@@ -112,9 +117,35 @@ class CacheView(Generic[T]):
         return [obj for obj in owned if matches_filters(collection, obj) is not False]
 
 
-async def _follow(subscription: Subscription[T], handle: Handler[T]) -> None:
-    while True:
+class Follower(Generic[T]):
+    """Passes every event of a subscription to a handler."""
+
+    def __init__(self, subscription: Subscription[T], handle: Handler[T]) -> None:
+        self._subscription = subscription
+        self._handle = handle
+        self._existing = subscription.statistics().backlog
+
+    async def start(self) -> None:
+        """Handle the objects that existed."""
+        while self._existing:
+            await self._handle_some()
+
+    async def run(self) -> None:
+        while True:
+            await self._handle_some()
+
+    def flush(self) -> None:
+        """Handle what waits, so that the handler has seen all that the cache shows."""
+        while (change := self._subscription._backlog.pop()) is not None:
+            self._pass_on(change)
+
+    async def _handle_some(self) -> None:
         await trio.lowlevel.checkpoint()
-        for _ in range(_MAX_STREAK):
-            change = await subscription._receive()
-            handle(change.entry.key, change.entry.uid, change.event())
+        for _ in range(min(self._existing or _MAX_STREAK, _MAX_STREAK)):
+            self._pass_on(await self._subscription._receive())
+
+    def _pass_on(self, change: Delta[T]) -> None:
+        entry = change.entry
+        resync = change.previous is entry and change.type is EventType.MODIFIED
+        routine, self._existing = resync or self._existing > 0, max(self._existing - 1, 0)
+        self._handle(entry.key, entry.uid, change.event(), routine)

@@ -14,6 +14,7 @@ from ktrio._controller._notices import (
     TaskStopped,
 )
 from ktrio._controller._objects import HasConditions, set_condition, set_owner
+from ktrio._controller._outcomes import Later, Stalled
 from ktrio._controller._per_object import run_per_object
 from ktrio._controller._queue import QueueStatistics, WorkQueue
 from ktrio._controller._recorder import record_event
@@ -27,9 +28,11 @@ __all__ = [
     "ControllerStarted",
     "ControllerStopped",
     "HasConditions",
+    "Later",
     "QueueStatistics",
     "Reconciled",
     "Spinning",
+    "Stalled",
     "TaskStarted",
     "TaskStopped",
     "WorkQueue",

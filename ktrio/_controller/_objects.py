@@ -1,34 +1,38 @@
 """Set an owner or a condition on an object in memory, by Kubernetes' conventions. No I/O."""
 
-import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Protocol, TypeVar
 
+import attrs
+
+from ktrio._controller._outcomes import check_reason
 from ktrio._core import check_type
-from ktrio._model import resource_type
-from ktrio.models import Object, Resource, builtin_model, from_dict, to_dict
-from ktrio.models.meta_v1 import Condition, ObjectMeta, OwnerReference
+from ktrio._model import camel_case, get_converter, item_type, non_null, resource_type
+from ktrio.models import Object, Resource, builtin_model
+from ktrio.models.meta_v1 import ObjectMeta, OwnerReference
 
 T = TypeVar("T", bound=Resource)
 
-_REASON = re.compile(r"[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?")
 _MAX_MESSAGE = 32768
 _STATUS = {True: "True", False: "False", None: "Unknown"}
 
 
 class _Status(Protocol):
     @property
-    def conditions(self) -> list[Condition]: ...
+    def conditions(self) -> list[Any]: ...
 
 
 class HasConditions(Protocol):
-    """For type checkers: a model whose `status.conditions` is a list of `meta_v1.Condition`."""
+    """For type checkers: a model whose `status.conditions` is a list of conditions."""
 
     @property
-    def metadata(self) -> ObjectMeta: ...
+    def metadata(self) -> ObjectMeta:
+        """Its `generation` becomes the condition's `observedGeneration`."""
+
     @property
-    def status(self) -> _Status: ...
+    def status(self) -> _Status:
+        """Holds the list `conditions`."""
 
 
 def check_referable(obj: Resource) -> None:
@@ -43,8 +47,7 @@ def set_owner(child: T, owner: Resource, *, controller: bool = True) -> T:
     """Make `owner` own `child`, which is returned, so that deleting the one deletes the other.
 
     A child has any number of owners but one `controller`; a second is a `ValueError`. Use it for
-    a child that you `create`. Applying the result would adopt any object of that name, which
-    `children` never does.
+    a child that you `create`. To keep a child up to date, use `children`.
     """
     check_referable(owner)
     ours, theirs = child.metadata, owner.metadata
@@ -96,27 +99,33 @@ def set_condition(
     A `status` of `None` is "Unknown". `lastTransitionTime` moves only when the status does, and
     `observedGeneration` is the object's generation. `type` names the condition, such as "Ready".
     `reason` is one CamelCase word for programs, and `message` is a sentence for people, which is
-    cut to the 32,768 bytes that Kubernetes allows.
+    cut to the 32,768 bytes that Kubernetes allows. Only the fields that the class of the
+    conditions has are set.
     """
     if not type:
         raise ValueError("a condition needs a type, such as 'Ready'")
     if not isinstance(status, bool | None):
         raise ValueError(f"a condition's status is True, False or None, not {status!r}")
-    if not _REASON.fullmatch(reason):
-        raise ValueError(f"a condition's reason is one CamelCase word, not {reason!r}")
+    check_reason(reason)
     check_type("message", message, str)
     message = message.encode(errors="replace")[:_MAX_MESSAGE].decode(errors="ignore")
-    conditions = _conditions(obj)
+    conditions, cls = _conditions(obj)
     index = next((i for i, c in enumerate(conditions) if _plain(c).get("type") == type), None)
     old = {} if index is None else _plain(conditions[index])
-    new = from_dict(Condition, old)
-    if new.status != _STATUS[status] or new.last_transition_time is None:
-        new.last_transition_time = datetime.now(UTC).replace(microsecond=0)
-    new.type, new.status, new.reason, new.message = type, _STATUS[status], reason, message
-    new.observed_generation = obj.metadata.generation
-    if new == from_dict(Condition, old):
+    wanted: dict[str, Any] = {"type": type, "status": _STATUS[status], "reason": reason}
+    wanted |= {"message": message, "observedGeneration": obj.metadata.generation}
+    if old.get("status") != wanted["status"] or not old.get("lastTransitionTime"):
+        wanted["lastTransitionTime"] = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    if cls is not None:
+        known = {camel_case(field.name) for field in attrs.fields(cls)}
+        wanted = {key: value for key, value in wanted.items() if key in known}
+    elif (old.get("status"), old.get("reason")) == (wanted["status"], reason):
+        # With no class to ask: what the stored condition lacks, its CRD may well have dropped.
+        wanted = {key: value for key, value in wanted.items() if key in old or key == "message"}
+    if all((old.get(key) or None) == (value or None) for key, value in wanted.items()):
         return False
-    entry = to_dict(new) if isinstance(obj, Object) else new
+    new = {key: value for key, value in (old | wanted).items() if value is not None}
+    entry = new if cls is None else get_converter().structure(new, cls)
     if index is None:
         conditions.append(entry)
     else:
@@ -125,10 +134,11 @@ def set_condition(
 
 
 def _plain(condition: Any) -> dict[str, Any]:
-    return condition if isinstance(condition, dict) else to_dict(condition)
+    return condition if isinstance(condition, dict) else get_converter().unstructure(condition)
 
 
-def _conditions(obj: HasConditions | Object) -> list[Any]:
+def _conditions(obj: HasConditions | Object) -> tuple[list[Any], type | None]:
+    """The list, and the class of its items unless they are dicts."""
     if isinstance(obj, Object):
         status = obj["status"] = obj.get("status") or {}
         status["conditions"] = status.get("conditions") or []
@@ -140,4 +150,8 @@ def _conditions(obj: HasConditions | Object) -> list[Any]:
             f"{type(obj).__name__} has no list at status.conditions: "
             "declare both fields with `= field()`, so that neither is ever None"
         )
-    return conditions
+    if isinstance(obj, Object):
+        return conditions, None
+    hint = attrs.fields_dict(type(obj.status))["conditions"].type  # type: ignore[arg-type]
+    cls = item_type(non_null(hint))
+    return conditions, cls if isinstance(cls, type) and attrs.has(cls) else None

@@ -3,6 +3,7 @@
 import heapq
 import itertools
 import math
+import random
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Hashable
 from contextlib import asynccontextmanager
@@ -16,29 +17,64 @@ from ktrio._core import Retry, check_type
 K = TypeVar("K", bound=Hashable)
 
 KEY_RETRY = Retry.for_reconciles()
+#: While both kinds of key wait, one in so many is a routine one.
+_ROUTINE_SHARE = 4
 
 
 @attrs.frozen(kw_only=True)
 class QueueStatistics:
     """A snapshot from `WorkQueue.statistics`."""
 
-    #: Keys that wait for a worker.
     ready: int
-    #: Keys that wait for their time.
+    """Keys that wait for a worker."""
     delayed: int
+    """Keys that wait for their time."""
     in_progress: int
-    #: Keys that were retried and not yet forgotten.
+    """Keys that are with a worker."""
     failing: int
-    #: Seconds for which the oldest key in progress has been with its worker.
+    """Keys that were retried and not yet forgotten."""
     longest_in_progress: float = attrs.field(default=0.0, eq=False)
+    """Seconds for which the oldest key in progress has been with its worker."""
+
+
+class _Budget(Generic[K]):
+    """A token bucket in which a key holds at most one place."""
+
+    def __init__(self, rate: float, burst: int) -> None:
+        self._interval = 1 / rate
+        self._burst = burst
+        #: When it will be full again.
+        self._refilled = -math.inf
+        self.holders: set[K] = set()
+
+    def reserve(self, key: K, longest: float) -> float:
+        """Seconds until the turn of `key`, which are never more than `longest`."""
+        now = trio.current_time()
+        refilled = max(self._refilled, now) + self._interval
+        wait = refilled - self._burst * self._interval - now
+        if wait > longest:
+            return longest * random.uniform(0.5, 1.0)  # spread out, since they exceed the rate
+        self._refilled = refilled
+        self.holders.add(key)
+        return wait
+
+    def refund(self, key: K) -> None:
+        """Else a key that is woken early, and fails each time, runs up a debt for all others."""
+        if key in self.holders:
+            self.holders.remove(key)
+            self._refilled -= self._interval
 
 
 class WorkQueue(Generic[K]):
     """First in, first out. A key waits at most once, and is never with two workers.
 
-    `retry` is the backoff of each key. All keys together are retried at most `retry_rate` times
-    a second, after a burst of `retry_burst`. The queue has no task of its own, so there is
-    nothing to close: cancel the workers.
+    The queue has no task of its own, so there is nothing to close: cancel the workers.
+
+    Args:
+        retry: The backoff of each key. No retry waits longer than its `max_delay`.
+        retry_rate: How many retries a second all keys together get, as far as `max_delay` allows.
+            First retries are counted apart, so that keys which keep failing do not hold them up.
+        retry_burst: How many retries may come at once before that rate applies.
     """
 
     def __init__(
@@ -50,16 +86,15 @@ class WorkQueue(Generic[K]):
         if not retry_burst >= 1:
             raise ValueError(f"retry_burst must be at least 1, not {retry_burst}")
         self._retry = retry
-        self._interval = 1 / retry_rate
-        self._burst = retry_burst
-        #: When the token bucket will be full again.
-        self._refilled = -math.inf
-        #: Delayed keys that hold a token of the bucket.
-        self._reserved: set[K] = set()
+        #: For first retries, and for later ones.
+        self._budgets = [_Budget[K](retry_rate, retry_burst) for _ in range(2)]
         self._failures: dict[K, int] = {}
         self._ready: OrderedDict[K, None] = OrderedDict()
-        #: Keys with a worker, and whether each was added again meanwhile.
-        self._taken: dict[K, bool] = {}
+        #: Keys that yield to those above: a controller's first list and resyncs.
+        self._routine: OrderedDict[K, None] = OrderedDict()
+        self._turns = itertools.cycle(range(1, _ROUTINE_SHARE + 1))
+        #: Keys with a worker, and where each goes afterwards if it was added again meanwhile.
+        self._taken: dict[K, OrderedDict[K, None] | None] = {}
         #: Since when each key has been in progress.
         self._began: dict[K, float] = {}
         #: Each delayed key's entry in the heap, which also holds the entries that it superseded.
@@ -69,6 +104,8 @@ class WorkQueue(Generic[K]):
         #: Kept, since `trio.current_time` does not work in the thread that reads the metrics.
         self._clock: trio.abc.Clock | None = None
         self._idle = trio.lowlevel.ParkingLot()
+        #: The scope of the one idle worker that waits for the earliest delay.
+        self._timer: trio.CancelScope | None = None
 
     def __len__(self) -> int:
         """How many keys wait for a worker."""
@@ -85,10 +122,13 @@ class WorkQueue(Generic[K]):
         due = []
         if any(time <= now for time, _, _ in self._heap[:1]):
             due = [key for time, _, key in self._delayed.copy().values() if time <= now]
-        arrived = sum(key not in self._ready and key not in self._taken for key in due)
+        arrived = sum(
+            key not in self._ready and key not in self._routine and key not in self._taken
+            for key in due
+        )
         began = self._began.copy().values()
         return QueueStatistics(
-            ready=len(self._ready) + arrived,
+            ready=len(self._ready) + len(self._routine) + arrived,
             delayed=max(len(self._delayed) - len(due), 0),
             in_progress=len(began),
             failing=len(self._failures),
@@ -113,8 +153,10 @@ class WorkQueue(Generic[K]):
         self._delayed[key] = entry
         heapq.heappush(self._heap, entry)
         self._compact()
-        if self._heap[0] is entry:
-            self._idle.unpark_all()  # each sleeps until a later time
+        if self._timer is not None:
+            self._timer.deadline = self._heap[0][0]
+        elif self._idle:
+            self._idle.unpark()
 
     def retry(self, key: K) -> float | None:
         """Count a failure and queue `key` after its backoff, which is returned.
@@ -126,11 +168,8 @@ class WorkQueue(Generic[K]):
             self.forget(key)
             return None
         self._refund(key)
-        self._reserved.add(key)
-        now = trio.current_time()
-        self._refilled = max(self._refilled, now) + self._interval
-        next_token = self._refilled - self._burst * self._interval
-        delay = max(self._retry.delay(failures), next_token - now)
+        turn = self._budgets[failures > 1].reserve(key, self._retry.max_delay)
+        delay = max(self._retry.delay(failures), turn)
         self.add(key, after=delay)
         return delay
 
@@ -150,29 +189,44 @@ class WorkQueue(Generic[K]):
     async def _acquire(self) -> K:
         await trio.lowlevel.checkpoint()
         self._promote()
-        while not self._ready:
-            if self._heap:
-                with trio.move_on_at(self._heap[0][0]):
-                    await self._idle.park()
-            else:
-                await self._idle.park()
-            self._promote()
-        key, _ = self._ready.popitem(last=False)
-        self._taken[key] = False
+        try:
+            while not (self._ready or self._routine):
+                await self._sleep()
+                self._promote()
+        finally:
+            if self._heap and self._timer is None and self._idle:
+                self._idle.unpark()  # to take over the wait for the earliest delay
+        is_routine = not self._ready or (self._routine and next(self._turns) == _ROUTINE_SHARE)
+        key, _ = (self._routine if is_routine else self._ready).popitem(last=False)
+        self._taken[key] = None
         self._clock = trio.lowlevel.current_clock()
         self._began[key] = self._clock.current_time()
         return key
 
+    async def _sleep(self) -> None:
+        if not self._heap or self._timer is not None:
+            return await self._idle.park()
+        try:
+            with trio.move_on_at(self._heap[0][0]) as self._timer:
+                await self._idle.park()
+        finally:
+            self._timer = None
+
     def _release(self, key: K) -> None:
         self._began.pop(key, None)
-        if self._taken.pop(key):
-            self._enqueue(key)
+        if (line := self._taken.pop(key)) is not None:
+            self._enqueue(key, routine=line is self._routine)
 
-    def _enqueue(self, key: K) -> None:
+    def _enqueue(self, key: K, *, routine: bool = False) -> None:
+        line = self._routine if routine else self._ready
         if key in self._taken:
-            self._taken[key] = True
+            if self._taken[key] is not self._ready:
+                self._taken[key] = line
+        elif key in self._routine:
+            if not routine:
+                line[key] = self._routine.pop(key)
         elif key not in self._ready:
-            self._ready[key] = None
+            line[key] = None
             if self._idle:
                 self._idle.unpark()
 
@@ -182,7 +236,8 @@ class WorkQueue(Generic[K]):
             key = entry[2]
             if self._delayed.get(key) is entry:
                 del self._delayed[key]
-                self._reserved.discard(key)
+                for budget in self._budgets:
+                    budget.holders.discard(key)
                 self._enqueue(key)
 
     def _compact(self) -> None:
@@ -190,10 +245,8 @@ class WorkQueue(Generic[K]):
             self._heap = sorted(self._delayed.values())
 
     def _refund(self, key: K) -> None:
-        """Else a key that is woken early, and fails each time, runs up a debt for all others."""
-        if key in self._reserved:
-            self._reserved.remove(key)
-            self._refilled -= self._interval
+        for budget in self._budgets:
+            budget.refund(key)
 
 
 class ControllerQueue(WorkQueue[K]):
@@ -203,6 +256,14 @@ class ControllerQueue(WorkQueue[K]):
         """The first half of `take`, for a key that another task may give back."""
         return self._acquire()
 
+    def add_routine(self, key: K) -> None:
+        """Queue `key` behind the changes, which still leave it a share of the turns."""
+        self._enqueue(key, routine=True)
+
+    def mark_fresh(self, key: K) -> None:
+        """The worker is about to read `key`, so what has woken it so far needs no further turn."""
+        self._taken[key] = None
+
     def release(self, key: K) -> None:
         self._release(key)
 
@@ -210,7 +271,6 @@ class ControllerQueue(WorkQueue[K]):
         """Drop the timer of `key`, be it a requeue or a retry."""
         if self._delayed.pop(key, None):
             self._compact()
-        if self._reserved:
             self._refund(key)
 
     def set_in_progress(self, key: K, in_progress: bool) -> None:

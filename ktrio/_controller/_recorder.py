@@ -10,7 +10,15 @@ import trio
 
 from ktrio._client import Client, Collection
 from ktrio._controller._objects import check_referable
-from ktrio._core import AlreadyExists, Conflict, Forbidden, KtrioError, LostRace, retry_on_conflict
+from ktrio._core import (
+    AlreadyExists,
+    Conflict,
+    Forbidden,
+    KtrioError,
+    LostRace,
+    printable,
+    retry_on_conflict,
+)
 from ktrio.models import Resource
 from ktrio.models.meta_v1 import ObjectMeta
 
@@ -19,6 +27,10 @@ logger = logging.getLogger("ktrio")
 _MAX_MESSAGE = 1024
 # An Event is a courtesy, and must not keep a worker for as long as the client would wait.
 _SECONDS = 10.0
+# As in client-go: for each object, source and type, a burst and then one Event in five minutes.
+_BURST, _INTERVAL, _MAX_BUCKETS = 25, 300.0, 4096
+#: When each bucket will be full again, with the least recently used first.
+_buckets = trio.lowlevel.RunVar[dict[tuple[str, str, str], float]]("ktrio.event_buckets")
 
 
 async def record_event(
@@ -36,14 +48,22 @@ async def record_event(
     and not Normal. `component` says who reports it, and `client` sends it.
 
     A failure is logged and not raised: a terminating namespace takes no Events, and that must
-    not keep a finalizer from being removed.
+    not keep a finalizer from being removed. An object gets 25 Events of each type at once, and
+    then one in five minutes. The rest are dropped.
     """
     # Not at the top, since `import ktrio` should not pay for the largest group of models.
     from ktrio.models.core_v1 import Event, EventSource, ObjectReference
 
     check_referable(obj)
     about, now = obj.metadata, datetime.now(UTC)
+    # A file's name that is not UTF-8 has surrogates, which JSON cannot carry.
+    reason, message = (
+        text.encode(errors="backslashreplace").decode() for text in (reason, message)
+    )
     message, type = message[:_MAX_MESSAGE], "Warning" if warning else "Normal"
+    if not _take_token((about.uid, component, type)):
+        logger.debug("event %s was not recorded: its object has had too many", printable(reason))
+        return await trio.lowlevel.checkpoint()
     # The name follows from the content, so repeats merge across workers, replicas and restarts.
     digest = hashlib.sha256(ascii([about.uid, reason, message, type, component]).encode())
     readable = re.sub(r"[^a-z0-9]+", "-", about.name.lower())[:200].strip("-") or "event"
@@ -79,6 +99,20 @@ async def record_event(
         logger.warning("event %s was not recorded: %s", name, error)
     if scope.cancelled_caught:
         logger.warning("event %s was not recorded: no answer in %g s", name, _SECONDS)
+
+
+def _take_token(source: tuple[str, str, str]) -> bool:
+    try:
+        buckets = _buckets.get()
+    except LookupError:
+        _buckets.set(buckets := {})
+    now = trio.current_time()
+    refilled = max(buckets.pop(source, now), now)
+    has_token = refilled - now <= (_BURST - 1) * _INTERVAL
+    buckets[source] = refilled + _INTERVAL * has_token
+    if len(buckets) > _MAX_BUCKETS:
+        del buckets[next(iter(buckets))]
+    return has_token
 
 
 async def _count_repeat(events: Collection[Any], name: str, now: datetime) -> None:

@@ -17,8 +17,8 @@ from ktrio._core import (
     is_missing,
     key_of,
 )
-from ktrio._model import ResourceType, from_json
-from ktrio._transport import Call, Hook, Send
+from ktrio._model import from_json
+from ktrio._transport import Call, Send
 from ktrio.models import Object, Resource, from_dict
 
 
@@ -32,53 +32,38 @@ class Write:
     - "unknown": the request may or may not have changed it.
     """
 
-    server: str
-    type: ResourceType
     #: The name is empty if the outcome is unknown and the request named no object.
     key: ObjectKey
     outcome: Literal["stored", "deleting", "gone", "unknown"]
-    subresource: str | None = None
     uid: str | None = None
     resource_version: str | None = None
     #: The reply, if it is the object as this write left it.
     object: Resource | None = attrs.field(default=None, repr=False)
 
 
-class WriteObserver(Hook):
-    """Calls `observe`, which must not raise, before each write returns or raises."""
-
-    def __init__(self, observe: Callable[[Write], None]) -> None:
-        self._observe = observe
-
-    async def attempt(self, server: str, call: Call, send: Send) -> httpx.Response:
-        if not call.is_write or call.resource is None or call.subresource == "token":
-            return await send(call)
-        unknown = Write(
-            server=server,
-            type=call.resource,
-            key=ObjectKey(call.namespace, call.name or ""),
-            outcome="unknown",
-            subresource=call.subresource,
-            uid=call.uid,
-        )
-        try:
-            response = await send(call)
-        except BaseException as error:
-            if not was_refused(error):
-                self._observe(unknown)
-            elif call.verb == "delete" and call.uid and _is_gone(call.uid, error):
-                self._observe(attrs.evolve(unknown, outcome="gone"))
-            raise
-        try:
-            writes = list(_read(call, unknown, from_json(Object, response.content)))
-        except (DecodeError, RecursionError, *MALFORMED):
-            writes = [unknown]
-        for write in writes:
-            self._observe(write)
-        return response
+async def observe(call: Call, send: Send, report: Callable[[Write], None]) -> httpx.Response:
+    """Make one attempt at a write, and `report` what it did before returning or raising."""
+    if call.subresource == "token":
+        return await send(call)
+    unknown = Write(key=ObjectKey(call.namespace, call.name or ""), outcome="unknown", uid=call.uid)
+    try:
+        response = await send(call)
+    except BaseException as error:
+        if not _was_refused(error):
+            report(unknown)
+        elif call.verb == "delete" and call.uid and _is_gone(call.uid, error):
+            report(attrs.evolve(unknown, outcome="gone"))
+        raise
+    try:
+        writes = list(_read(call, unknown, from_json(Object, response.content)))
+    except (DecodeError, RecursionError, *MALFORMED):
+        writes = [unknown]
+    for write in writes:
+        report(write)
+    return response
 
 
-def was_refused(error: BaseException) -> bool:
+def _was_refused(error: BaseException) -> bool:
     """Whether the write that raised this was surely not carried out."""
     if isinstance(error, ApiError):
         return error.code < 500 and error.code != 408

@@ -23,13 +23,14 @@ from ktrio._core import (
     check_count,
     check_plain_function,
     check_seconds,
+    is_foreign,
     is_transient,
     open_hidden_nursery,
     printable,
 )
 from ktrio._election import _notices as notices
 from ktrio._election._lease import LeaseLock
-from ktrio._election._terms import Term
+from ktrio._election._terms import Term, outside_terms
 from ktrio.models.coordination_v1 import Lease
 
 R = TypeVar("R")
@@ -58,7 +59,8 @@ async def lead(
     success the block is cancelled and `LeadershipLost` is raised; others wait `lease_duration`.
     Otherwise the Lease is released when the block has ended. `identity` must be unique.
 
-    This is not fencing: a frozen process, or a request already sent, can act after the deadline.
+    A write from inside the block raises `LeadershipLost` once the term has ended. That is not
+    fencing: a request that was already on its way can still be stored.
 
     Args:
         client: The connection on which the Lease is read and written.
@@ -126,7 +128,7 @@ class _Election:
     _claimed_at: float = attrs.field(init=False, default=-math.inf)
     _lost: LeadershipLost | None = attrs.field(init=False, default=None)
     _last_error: KtrioError | None = attrs.field(init=False, default=None)
-    _term: Term = attrs.field(init=False, factory=Term)
+    _term: Term = attrs.field(init=False)
 
     async def win(self, attempts: trio.Nursery) -> None:
         followed = ""
@@ -139,7 +141,9 @@ class _Election:
                 self._claimed_at = began
                 return
             reached = grace_ends > -math.inf
-            if isinstance(outcome, KtrioError) and not is_transient(outcome, reached=reached):
+            if isinstance(outcome, KtrioError) and not (
+                is_transient(outcome, reached=reached) or (reached and is_foreign(outcome))
+            ):
                 if now >= grace_ends:
                     raise outcome
             else:
@@ -153,6 +157,7 @@ class _Election:
     async def hold(self) -> AsyncIterator[None]:
         # The deadline is the scope's own, so it holds whatever becomes of the renewing task.
         term = trio.CancelScope(deadline=self._claimed_at + self._renew_deadline)
+        self._term = Term(self._lease, term)
         # A cancelled block may take a while to clean up, and leads until it has.
         renewing = trio.CancelScope(shield=True)
         self._notifier.emit(logging.INFO, notices.Elected)
@@ -218,7 +223,7 @@ class _Election:
 
         async def run() -> None:
             nonlocal outcome
-            with scope:
+            with scope, outside_terms():
                 try:
                     outcome = await step()
                 except KtrioError as error:

@@ -6,14 +6,15 @@ from ktrio._core import Notice
 class ElectionNotice(Notice, frozen=True):
     """The base of the notices of `lead`."""
 
-    #: The Lease, as `namespace/name`.
     lease: str
+    """The Lease, as `namespace/name`."""
 
 
 class ElectionStarted(ElectionNotice, frozen=True):
     """Always an election's first notice."""
 
     identity: str
+    """This candidate's name."""
 
     def _describe(self) -> str:
         return f"standing as {self.identity}"
@@ -23,6 +24,7 @@ class Following(ElectionNotice, frozen=True):
     """Another candidate holds the Lease. Told once for each change of holder."""
 
     holder: str
+    """That candidate's identity."""
 
     def _describe(self) -> str:
         return f"held by {self.holder}"
@@ -32,6 +34,7 @@ class LeaseFailed(ElectionNotice, frozen=True):
     """One attempt to take, renew or release the Lease failed."""
 
     error: Exception
+    """Why it failed."""
 
     def _describe(self) -> str:
         return f"request failed: {self.error}"
@@ -45,6 +48,7 @@ class Deposed(ElectionNotice, frozen=True):
     """We lead no more. Follows every `Elected`, with no `error` if the block ended by itself."""
 
     error: Exception | None
+    """The `LeadershipLost` that is about to be raised, if the Lease was lost."""
 
     def _describe(self) -> str:
         return f"deposed: {self.error}" if self.error else "stepping down"

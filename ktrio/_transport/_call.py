@@ -48,7 +48,8 @@ class Call:
 
     @property
     def is_write(self) -> bool:
-        return self.method not in ("GET", "HEAD") and not self.dry_run
+        """Whether it may change an object. Opening a stream in a pod does not."""
+        return self.method not in ("GET", "HEAD") and self.verb != "open" and not self.dry_run
 
     @property
     def action(self) -> str:

@@ -35,6 +35,7 @@ class MemoryServer(httpx.AsyncBaseTransport):
         self.lag = {None: 0}
         #: Seconds from a write to its reply, and how many replies are yet to be lost.
         self.reply_delay, self.lost_replies = 0, 0
+        self.has_generation = True
         self._history = [(0, None, None)]  # so that no version is 0
         self._oldest = 0
         self._uids = itertools.count()
@@ -43,7 +44,7 @@ class MemoryServer(httpx.AsyncBaseTransport):
     @asynccontextmanager
     async def configmaps(self):
         config = ktrio.Config(server="http://127.0.0.1:1", namespace="ns")
-        async with ktrio.connect(config, transport=self) as client:
+        async with ktrio.connect(config, transport=self, field_manager="tests") as client:
             yield client.resource(ConfigMap)
 
     def put(self, name, *, namespace="ns", data=None, **metadata):
@@ -53,6 +54,10 @@ class MemoryServer(httpx.AsyncBaseTransport):
     def remove(self, name, *, namespace="ns"):
         deleting = {"deletionTimestamp": "2030-01-01T00:00:00Z"}
         return self._store((namespace, name), {"metadata": deleting})
+
+    def vanish(self, name, *, namespace="ns"):
+        """Delete in spite of finalizers, as a delete does that read the object before them."""
+        self._record(self.objects.pop((namespace, name)), None)
 
     def expire(self):
         """End every watch, dropping the events on their way, so that it has to list again."""
@@ -71,7 +76,7 @@ class MemoryServer(httpx.AsyncBaseTransport):
         if new == old:
             return old
         metadata = new["metadata"]
-        if old is None or old["data"] != new["data"]:
+        if self.has_generation and (old is None or old["data"] != new["data"]):
             metadata["generation"] = metadata.get("generation", 0) + 1
         metadata["resourceVersion"] = str(len(self._history) + 1)
         self.objects[key] = new

@@ -4,6 +4,7 @@ import logging
 import math
 import subprocess
 import sys
+from contextlib import nullcontext
 from contextvars import ContextVar
 from datetime import timedelta
 from functools import partial
@@ -328,3 +329,127 @@ def test_mypy_catches_a_function_of_the_wrong_kind_in_watches(tmp_path):
     command = [sys.executable, "-m", "mypy", "--disable-error-code=empty-body", program]
     output = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
     assert [line.split(":")[1] for line in output.splitlines() if "error:" in line] == ["11"]
+
+
+@pytest.mark.parametrize("in_a_nursery", [False, True])
+@pytest.mark.parametrize(
+    ("outcome", "times", "level"),
+    [
+        (ktrio.Later(30, reason="Seeding"), [0, 30, 50, 80], None),
+        (ktrio.Later(timedelta(seconds=30)), [0, 30, 50, 80], None),
+        (ktrio.Later(), [0, 50], None),
+        (ktrio.Stalled("BadVersion", "why"), [0, 50], "WARNING"),
+    ],
+)
+async def test_later_and_stalled_are_no_failures(
+    autojump_clock, server, configmaps, caplog, outcome, times, level, in_a_nursery
+):
+    told, seen = Told(), []
+
+    async def reconcile(_):
+        seen.append(now())
+        async with trio.open_nursery() if in_a_nursery else nullcontext():
+            raise outcome
+
+    async def script():
+        await trio.sleep(50)
+        server.put("a", data={"k": "v"})
+
+    server.put("a")
+    await run_for(100, ktrio.run_controller, configmaps, reconcile, on_notice=told, script=script)
+    assert seen == times
+    assert {(n.error, n.outcome) for n in told.of(notices.Reconciled)} == {(None, outcome)}
+    assert outcome.reason in str(told.of(notices.Reconciled)[0])
+    assert ({r.levelname for r in caplog.records}, told.statistics().failing) == (
+        {level} - {None},
+        0,
+    )
+
+
+async def test_a_stalled_object_is_not_woken_by_its_own_write(autojump_clock, server, configmaps):
+    times = []
+
+    async def reconcile(_):
+        times.append(now())
+        await configmaps.patch_merge("a", {"metadata": {"annotations": {"n": str(len(times))}}})
+        raise ktrio.Stalled("Bad")
+
+    server.put("a")
+    await run_for(100, ktrio.run_controller, configmaps, reconcile)
+    assert times == [0]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: ktrio.Later("soon"),
+        lambda: ktrio.Later(math.nan),
+        lambda: ktrio.Stalled("two words"),
+    ],
+)
+def test_a_bad_outcome_is_refused_where_it_is_made(make):
+    with pytest.raises((TypeError, ValueError), match=r"seconds|CamelCase"):
+        make()
+
+
+async def test_changes_go_before_the_first_list_and_starve_none_of_it(
+    autojump_clock, server, configmaps
+):
+    names = []
+
+    async def reconcile(obj):
+        names.append(obj.metadata.name)
+        await trio.sleep(0.1)
+        return 0.05 if obj.metadata.name.startswith("new") else None
+
+    async def script():
+        await trio.sleep(0.25)
+        for number in range(3):
+            server.put(f"new{number}")
+
+    for number in range(200):
+        server.put(f"old{number}")
+    await run_for(81, ktrio.run_controller, configmaps, reconcile, script=script)
+    assert names.index("new0") == 3
+    assert len(set(names)) == 203
+
+
+async def test_and_before_a_resync(autojump_clock, server, configmaps):
+    names = []
+
+    async def reconcile(obj):
+        names.append(obj.metadata.name)
+        await trio.sleep(0.1)
+
+    async def script():
+        await trio.sleep(60.05)
+        server.put("old199", data={"k": "v"})
+
+    for number in range(200):
+        server.put(f"old{number}")
+    async with ktrio.open_informer(configmaps, resync_interval=60) as cache:
+        await run_for(100, ktrio.run_controller, cache, reconcile, script=script)
+    assert (names[200:].index("old199"), len(names)) == (1, 400)
+
+
+async def test_owns_follows_the_controllers_namespaces_unless_it_names_its_own(
+    autojump_clock, server, configmaps
+):
+    owners = configmaps.all_namespaces().with_label("owner")
+    reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": "a", "uid": "any"}
+
+    async def reconcile(_):
+        times.append(now())
+
+    async def script():
+        await trio.sleep(5)
+        server.remove("child", namespace="far")
+
+    times = []
+    server.put("a", namespace="far", labels={"owner": "yes"})
+    server.put("child", namespace="far", ownerReferences=[reference])
+    await run_for(10, ktrio.run_controller, owners, reconcile, owns=[configmaps], script=script)
+    assert times == [0, 5]
+    async with ktrio.open_informer(configmaps) as cache:
+        with pytest.raises(ValueError, match="would miss the children"):
+            await ktrio.run_controller(owners, reconcile, owns=[cache])

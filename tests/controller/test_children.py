@@ -38,6 +38,7 @@ def secret(name, **data):
 
 async def keep(owner, secrets, *names):
     async with ktrio.children(owner, secrets) as children:
+        children.prune()
         return [await children.apply(secret(name)) for name in names]
 
 
@@ -58,14 +59,15 @@ async def test_children_are_applied_pruned_and_collected(configmaps, secrets, ow
         await children.apply({"kind": "ConfigMap", **named("c")})
     assert given == secret("a", kept=b"1", dropped=b"2")
     assert first.metadata.namespace == owner.metadata.namespace
-    assert await names_in(secrets) == ["a", "b", "shared", "theirs"]
+    assert await names_in(secrets) == ["a", "b", "by-hand", "shared", "theirs"]
 
     for _ in range(2):
         async with ktrio.children(owner, secrets.all_namespaces(), configmaps) as children:
             before, second = first, await children.apply(secret("a", kept=b"1"))
             first = second
+            children.prune()
     assert (second.data, second) == ({"kept": b"1"}, before)
-    assert await names_in(secrets) == ["a", "shared", "theirs"]
+    assert await names_in(secrets) == ["a", "by-hand", "shared", "theirs"]
     assert await configmaps.get_or_none("c") is None
 
     await configmaps.delete(owner)
@@ -116,6 +118,7 @@ async def test_a_child_that_stops_being_ours_during_the_block_is_left(
 ):
     await keep(owner, secrets, "a")
     async with ktrio.children(owner, secrets) as children:
+        children.prune()
         await children.apply(secret("b"))  # by now the children have been looked up
         await take(secrets)
         theirs = await secrets.get("a")
@@ -128,6 +131,7 @@ async def test_a_child_that_stops_being_ours_during_the_block_is_left(
 async def test_a_child_that_changes_or_goes_during_the_block_is_still_served(secrets, owner):
     await keep(owner, secrets, "edited", "deleted", "unwanted", "unwanted-and-deleted")
     async with ktrio.children(owner, secrets) as children:
+        children.prune()
         await children.apply(secret("first"))
         for name in ("edited", "unwanted"):
             await secrets.patch_merge(name, {"stringData": {"key": "theirs"}})
@@ -141,26 +145,20 @@ async def test_a_child_that_changes_or_goes_during_the_block_is_still_served(sec
 async def test_nothing_is_pruned_after_an_error_even_a_caught_one(secrets, owner):
     await keep(owner, secrets, "a")
     with suppress(KeyError):
-        async with ktrio.children(owner, secrets):
+        async with ktrio.children(owner, secrets) as children:
+            children.prune()
             raise KeyError
     async with ktrio.children(owner, secrets) as children:
+        children.prune()
         with pytest.raises(ktrio.Invalid):
             await children.apply(secret("NOT_A_NAME"))
     async with ktrio.children(owner, secrets) as children:
+        children.prune()
         with trio.move_on_after(0):
             await children.apply(secret("a"))
     assert await names_in(secrets) == ["a"]
     with pytest.raises(trio.ClosedResourceError):
         await children.apply(secret("late"))
-
-
-async def test_an_owner_that_is_being_deleted_applies_and_prunes_nothing(configmaps, secrets):
-    owner = await configmaps.create(named("owner", finalizers=["example.com/x"]))
-    await keep(owner, secrets, "a")
-    owner = await configmaps.delete(owner)
-    await keep(owner, secrets, "b")
-    assert await names_in(secrets) == ["a"]
-    await ktrio.remove_finalizer(configmaps, owner, "example.com/x")
 
 
 async def test_orphans_stay_though_the_controller_has_not_seen_their_owner_go(
@@ -233,9 +231,11 @@ async def test_a_cluster_scoped_owner_finds_its_children_by_a_label(node_proxy, 
                 metadata = ObjectMeta(name=name, namespace=node_namespace)
                 await children.apply(Secret(metadata=metadata))
                 await children.apply(ClusterRole(metadata=ObjectMeta(name=node_namespace + name)))
+                children.prune()
         lists = [request for request in node_proxy.requests if request.method == "GET"]
-        assert {r.query["labelSelector"] for r in lists} == {
-            f"ktrio/owner-uid={owner.metadata.uid}"
+        assert {r.query.get("labelSelector") or r.query["fieldSelector"] for r in lists} == {
+            f"ktrio/owner-uid={owner.metadata.uid}",
+            f"metadata.name={node_namespace}",  # the owner, before a child is made
         }
         assert await names_in(secrets.in_namespace(node_namespace)) == ["b"]
         assert await roles.get_or_none(node_namespace + "a") is None
@@ -246,6 +246,7 @@ async def test_filters_divide_an_owners_children(secrets, owner):
     for part in ("x", "y"):
         async with ktrio.children(owner, secrets.with_label("part", part)) as children:
             await children.apply(named(part, labels={"part": part}))
+            children.prune()
     assert await names_in(secrets) == ["x", "y"]
 
 

@@ -108,7 +108,7 @@ async def test_a_write_that_takes_a_child_out_of_the_filter_waits_until_it_has_l
     assert await times_of_calls(configmaps, unlabel, owns=owns) == [0, 5]
 
 
-async def test_a_lagging_cache_is_waited_for_30_seconds_and_holds_no_worker(
+async def test_a_cache_that_lags_for_30_seconds_is_listed_again_and_holds_no_worker(
     autojump_clock, server, configmaps, caplog
 ):
     server.put("a")
@@ -117,13 +117,13 @@ async def test_a_lagging_cache_is_waited_for_30_seconds_and_holds_no_worker(
     calls = []
 
     async def reconcile(obj):
-        calls.append((now(), obj.metadata.name))
+        calls.append((now(), obj.metadata.name, obj.data))
         if len(calls) == 1:
             await configmaps.patch_merge("a", {"data": {"k": "v"}})
             return 0
 
     await run_for(60, ktrio.run_controller, configmaps, reconcile)
-    assert calls == [(0, "a"), (0, "b"), (30, "a")]
+    assert calls == [(0, "a", {}), (0, "b", {}), (30, "a", {"k": "v"})]
     [record] = caplog.records
     assert (record.levelname, record.key) == ("WARNING", "ns/a")
     assert "after 30 s the cache of configmaps does not show" in record.message
@@ -227,6 +227,86 @@ async def test_an_edit_is_not_taken_for_the_echo_of_a_write_that_changed_nothing
     retry = ktrio.Retry(max_attempts=1)
     await run_for(10, ktrio.run_controller, configmaps, reconcile, retry=retry)
     assert seen == ["wrong", "right"]
+
+
+MENDS = {
+    "a label": lambda server: server.put("a", labels={"size": "right"}),
+    "a label taken off": lambda server: server.put("a", labels={"size": None}),
+}
+NO_CHANGES = {
+    "merge": lambda c: c.patch_merge("a", {"metadata": {"labels": {"seen": "yes"}}}),
+    "empty": lambda c: c.patch_merge("a", {}),
+}
+
+
+@pytest.mark.parametrize("mend", MENDS.values(), ids=MENDS)
+@pytest.mark.parametrize("write", NO_CHANGES.values(), ids=NO_CHANGES)
+async def test_nor_is_one_that_leaves_the_generation_as_it_is(
+    autojump_clock, server, configmaps, mend, write
+):
+    server.put("a", labels={"size": "wrong", "seen": "yes"})
+    times = []
+
+    async def reconcile(obj):
+        times.append(now())
+        if obj.metadata.labels.get("size") == "wrong":
+            mend(server)
+            await write(configmaps)
+            raise RuntimeError
+
+    retry = ktrio.Retry(initial_delay=1000, max_delay=1000)
+    await run_for(10, ktrio.run_controller, configmaps, reconcile, retry=retry)
+    assert times == [0, 0]
+
+
+@pytest.mark.parametrize("lag", [1, math.inf])
+@pytest.mark.parametrize("role", ["collection", "owns"])
+async def test_an_informer_that_lags_is_brought_up_to_date_before_the_first_call(
+    autojump_clock, server, configmaps, role, lag
+):
+    server.put("a", labels=OWNER)
+    server.put("deleted")
+    server.lag[None], seen = lag, []
+
+    async def reconcile(_):
+        seen.append({obj.metadata.name: obj.data for obj in cache.list()})
+
+    async with ktrio.open_informer(configmaps) as cache:
+        server.put("a", data={"id": "the last leader's"})
+        server.remove("deleted")
+        arguments = (cache, []) if role == "collection" else (configmaps.with_name("a"), [cache])
+        await run_for(10, ktrio.run_controller, arguments[0], reconcile, owns=arguments[1])
+    assert seen == [{"a": {"id": "the last leader's"}}]
+
+
+@pytest.mark.parametrize("result", [0, -5, "write"])
+async def test_an_object_that_spins_is_slowed_down(autojump_clock, server, configmaps, result):
+    server.put("a")
+    times = []
+
+    async def reconcile(obj):
+        times.append(now())
+        if result != "write":
+            return result
+        await configmaps.patch_merge("a", {"data": {"n": str(len(times))}})
+
+    await run_for(10.5, ktrio.run_controller, configmaps, reconcile)
+    assert times == [0] * 21 + list(range(1, 11))
+
+
+async def test_a_busy_object_whose_calls_settle_is_not(autojump_clock, server, configmaps, caplog):
+    async def reconcile(obj):
+        if obj.data.get("done") != obj.data["n"]:
+            await configmaps.patch_merge("a", {"data": {"done": obj.data["n"]}})
+
+    async def script():
+        for number in range(200):
+            server.put("a", data={"n": str(number)})
+            await trio.sleep(0.01)
+            assert server.objects["ns", "a"]["data"]["done"] == str(number)
+
+    await run_for(10, ktrio.run_controller, configmaps, reconcile, script=script)
+    assert caplog.records == []
 
 
 @pytest.mark.parametrize(("lag", "warnings"), [(0.1, 1), (1, 0)])

@@ -215,3 +215,41 @@ async def test_whatever_happens_each_living_object_has_one_task_and_no_other_has
         nursery.cancel_scope.cancel()
     assert (faults, running) == ([], {})
     assert len(started) > 3
+
+
+@pytest.mark.parametrize("returns", [False, True])
+@pytest.mark.parametrize(("lag", "reply_delay"), [(0.25, 0), (0, 0.25)])
+async def test_its_own_annotation_does_not_restart_it_but_anothers_does(
+    autojump_clock, server, configmaps, lag, reply_delay, returns
+):
+    starts = []
+
+    async def task(obj):
+        starts.append(round(now()))
+        await configmaps.patch_merge("a", {"metadata": {"annotations": {"n": str(len(starts))}}})
+        await trio.sleep(0 if returns else 1000)
+
+    server.lag[None], server.reply_delay, server.has_generation = lag, reply_delay, False
+    server.put("a")
+    script = every_ten_seconds(partial(server.put, "a", labels={"by": "another"}))
+    await run_for(60, ktrio.run_per_object, configmaps, task, script=script)
+    assert starts == [0, 10]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "expected"), [(ktrio.Later(7), [0, 7, 10, 17]), (ktrio.Stalled("Bad"), [0, 10])]
+)
+async def test_later_and_stalled_say_when_it_starts_again(
+    autojump_clock, server, configmaps, outcome, expected
+):
+    starts, told = [], []
+
+    async def task(obj):
+        starts.append(now())
+        raise outcome
+
+    server.put("a")
+    script = every_ten_seconds(partial(server.put, "a", data={"v": "2"}))
+    await run_for(20, ktrio.run_per_object, configmaps, task, script=script, on_notice=told.append)
+    stopped = {(n.error, n.outcome) for n in told if isinstance(n, notices.TaskStopped)}
+    assert (starts, stopped) == (expected, {(None, outcome)})

@@ -217,3 +217,54 @@ async def test_a_key_that_is_due_counts_though_every_worker_is_busy(autojump_clo
         assert (seen[0], seen[1].ready, seen[1].delayed) == (2, 2, 1)
         queue.add("ready")
         assert (len(queue), queue.statistics()) == seen
+
+
+async def test_a_retry_comes_within_max_delay_however_many_fail_and_they_are_spread(autojump_clock):
+    queue = WorkQueue(retry=Retry.for_reconciles(max_delay=2))
+    delays = [queue.retry(key) for key in range(1500)]
+    assert max(delays) <= 2
+    assert sum(delay < 1 for delay in delays) <= 110
+    assert max(sum(step <= 10 * d < step + 1 for d in delays) for step in range(10, 20)) < 250
+
+
+async def test_keys_that_keep_failing_do_not_hold_up_anothers_first_retry(autojump_clock):
+    queue = WorkQueue()
+    for key in range(150):
+        queue.add(key)
+    with trio.move_on_after(30):
+        while True:
+            async with queue.take() as key:
+                queue.retry(key)
+    assert queue.retry("another") <= 0.005
+
+
+async def test_a_timer_wakes_one_or_two_of_many_idle_workers(autojump_clock, nursery):
+    class Steps(trio.abc.Instrument):
+        count = 0
+
+        def before_task_step(self, task):
+            self.count += 1
+
+    async def work():
+        while True:
+            async with queue.take() as key:
+                taken.append((key, trio.current_time()))
+
+    queue, taken = WorkQueue(), []
+    for _ in range(200):
+        nursery.start_soon(work)
+    await wait_all_tasks_blocked()
+    trio.lowlevel.add_instrument(steps := Steps())
+    for key in range(10, 0, -1):
+        queue.add(key, after=key)
+    await trio.sleep(20)
+    assert taken == [(key, key) for key in range(1, 11)]
+    assert steps.count < 100
+
+
+async def test_cancelling_the_worker_that_waits_for_a_delay_strands_no_key(autojump_clock, nursery):
+    queue = WorkQueue()
+    queue.add("a", after=5)
+    nursery.start_soon(drain, queue, 1)
+    await wait_all_tasks_blocked()
+    assert await drain(queue, 10) == [("a", 5)]

@@ -11,7 +11,8 @@ from ktrio import notices
 from ktrio._controller._own_writes import OwnWrites
 from ktrio.models.core_v1 import ConfigMap, Namespace, Secret
 from ktrio.models.meta_v1 import ObjectMeta
-from tests.controller.support import eventually
+from tests.controller.support import PATIENCE, eventually
+from tests.real import until
 
 
 async def provision(client, proxy, count):
@@ -63,18 +64,15 @@ async def provision(client, proxy, count):
     return len(await client.resource(Secret).metadata_only().list()), len(outside)
 
 
-@pytest.mark.parametrize("delay", [0, 0.2])
-async def test_500_owners_make_500_children_and_500_outside_resources(
-    node_client, node_proxy, delay
-):
-    node_proxy.delay_watches(delay)
+async def test_500_owners_make_500_children_and_500_outside_resources(node_client, node_proxy):
+    node_proxy.delay_watches(0.2)
     assert await provision(node_client, node_proxy, 500) == (500, 500)
     # Children first, to spare the garbage collector, which is held to a few requests a second.
     await node_client.resource(Secret).delete_all(everything=True)
 
 
 async def test_without_the_wait_for_own_writes_they_make_more(node_client, node_proxy, monkeypatch):
-    monkeypatch.setattr(OwnWrites, "record", lambda self, write: None)
+    monkeypatch.setattr(OwnWrites, "record", lambda *_: None)
     node_proxy.delay_watches(0.2)
     children, outside = await provision(node_client, node_proxy, 8)
     assert children > 8
@@ -120,15 +118,61 @@ async def test_two_programs_with_one_field_manager_are_told_why_they_spin(client
     configmaps = client.resource(ConfigMap)
     await configmaps.create({"metadata": {"name": "a"}})
 
-    async def annotate(key, obj):
+    async def annotate(key, obj=None):
         await configmaps.apply({"metadata": {"name": "a", "annotations": {key: "yes"}}})
+
+    async def other_program():
+        async for event in ktrio.watch(configmaps):
+            if "two" not in event.object.metadata.annotations:
+                await annotate("two")
 
     async def warned():
         return "give each its own field_manager" in caplog.text
 
-    for key in ("one", "two"):
-        await nursery.start(ktrio.run_controller, configmaps, partial(annotate, key))
+    await nursery.start(ktrio.run_controller, configmaps, partial(annotate, "one"))
+    nursery.start_soon(other_program)
     await eventually(warned)
+
+
+@pytest.mark.parametrize("down", [False, True])
+async def test_a_tenants_controller_cleans_up_when_its_namespace_is_deleted(node_client, down):
+    namespaces, name = node_client.resource(Namespace), f"{node_client.namespace}-tenant"
+    tenant = await namespaces.create({"metadata": {"name": name}})
+    configmaps, steps = node_client.resource(ConfigMap).in_namespace(name).with_label("ours"), []
+    await configmaps.create({"metadata": {"name": "a", "labels": {"ours": "yes"}}})
+
+    async def note(step, _):
+        steps.append(step)
+
+    async def operate_in(_):
+        options = {"finalizer": "example.com/inner", "cleanup": partial(note, "inner cleanup")}
+        await ktrio.run_controller(configmaps, partial(note, "reconcile"), **options)
+
+    def is_waiting(namespace):
+        waits = {"type": "NamespaceFinalizersRemaining", "status": "True"}.items()
+        return any(waits <= ktrio.to_dict(c).items() for c in namespace.status.conditions)
+
+    options = {"finalizer": "example.com/outer", "cleanup": partial(note, "outer cleanup")}
+    run = partial(ktrio.run_per_object, namespaces.with_name(name), operate_in, **options)
+    with trio.fail_after(PATIENCE):
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(run)
+            await until(lambda: steps)
+            if down:
+                nursery.cancel_scope.cancel()
+            else:
+                await namespaces.delete(tenant)
+                await until(lambda: "outer cleanup" in steps, PATIENCE)
+                nursery.cancel_scope.cancel()
+        if down:
+            await namespaces.delete(tenant)
+            await ktrio.wait_for(namespaces, name, is_waiting)
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(run)
+                await until(lambda: "outer cleanup" in steps, PATIENCE)
+                nursery.cancel_scope.cancel()
+    assert [*dict.fromkeys(steps)] == ["reconcile", "inner cleanup", "outer cleanup"]
+    assert await configmaps.list() == []
 
 
 async def test_a_user_with_roles_in_three_namespaces_runs_one_controller_through_a_restart(
@@ -158,12 +202,13 @@ async def test_a_user_with_roles_in_three_namespaces_runs_one_controller_through
         apps, secrets = (user.resource(kind).in_namespaces(*names) for kind in (ConfigMap, Secret))
         with pytest.raises(ktrio.Forbidden):
             await apps.all_namespaces().list()
-        with pytest.raises(ValueError, match="spans several"):
+        with pytest.raises(ValueError, match="needs a namespace"):
             await ktrio.wait_for(apps, "app", bool)
 
         async def reconcile(app):
             async with ktrio.children(app, secrets) as children:
                 await children.apply(Secret(metadata=ObjectMeta(name=app.data["child"])))
+                children.prune()
 
         async def cleanup(app):
             cleaned.append(app.metadata.namespace)

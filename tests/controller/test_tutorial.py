@@ -25,6 +25,7 @@ def project(tmp_path):
     return tmp_path
 
 
+@pytest.mark.own_cluster
 def test_its_tests_pass(project):
     command = [sys.executable, "-m", "pytest", "-q", "-W", "error"]
     result = subprocess.run(command, cwd=project, capture_output=True, text=True, timeout=600)

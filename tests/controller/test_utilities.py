@@ -1,5 +1,6 @@
 """Owners, conditions, finalizers and Events."""
 
+import os
 from datetime import UTC, datetime
 
 import pytest
@@ -244,3 +245,49 @@ async def test_either_role_lets_an_event_be_counted(cluster, client, verbs):
         for _ in range(3):
             await ktrio.record_event(user, obj, "Synced", "all is well")
     assert [event.count for event in await events_about(client, obj)] == [3]
+
+
+class Brief(ktrio.Model):
+    type: str
+    status: str
+    reason: str | None = None
+
+
+class BriefStatus(ktrio.Model):
+    conditions: list[Brief] = ktrio.field()
+
+
+class Scaler(ktrio.Resource, api_version="example.com/v1"):
+    status: BriefStatus = ktrio.field()
+
+
+def test_a_condition_gets_only_the_fields_that_its_class_has():
+    scaler = ktrio.from_dict(Scaler, {"metadata": {"generation": 3}})
+    changed = [ktrio.set_condition(scaler, "Ready", True, reason="Up", message="m") for _ in "12"]
+    assert changed == [True, False]
+    assert scaler.status.conditions == [Brief(type="Ready", status="True", reason="Up")]
+
+
+def test_a_stored_condition_of_no_class_is_not_changed_for_what_its_crd_dropped():
+    stored = {"conditions": [{"type": "Ready", "status": "True", "reason": "Up"}]}
+    obj = ktrio.from_dict(ktrio.Object, {"metadata": {"generation": 3}, "status": stored})
+    assert not ktrio.set_condition(obj, "Ready", True, reason="Up")
+    assert ktrio.set_condition(obj, "Ready", False, reason="Down")
+
+
+async def test_an_event_may_name_a_file_that_is_not_utf8(client):
+    obj = await client.resource(ConfigMap).create({"metadata": {"name": "a"}})
+    await ktrio.record_event(client, obj, "Read", os.fsdecode(b"caf\xe9.txt"))
+    assert [event.message for event in await client.resource("events").list()] == ["caf\\udce9.txt"]
+
+
+async def test_an_object_gets_a_burst_of_events_and_then_one_in_five_minutes(autojump_clock):
+    script = Script(lists=[reply(201, {"apiVersion": "v1", "kind": "Event", "metadata": {}})])
+    busy, quiet = (ktrio.from_dict(ConfigMap, {"metadata": {"name": n, "uid": n}}) for n in "ab")
+    async with script.connect() as client:
+        for second in range(700):
+            await ktrio.record_event(client, busy, "Ticked", str(second))
+            await trio.sleep(1)
+        await ktrio.record_event(client, busy, "Broke", "", warning=True)
+        await ktrio.record_event(client, quiet, "Ticked", "")
+    assert [request.time for request in script.requests] == [*range(25), 300, 600, 700, 700]

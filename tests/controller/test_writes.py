@@ -1,4 +1,4 @@
-"""What a `WriteObserver` is told."""
+"""What is learnt of a write from its request and its reply."""
 
 from contextlib import suppress
 
@@ -6,7 +6,8 @@ import pytest
 import trio
 
 import ktrio
-from ktrio._controller._writes import WriteObserver
+from ktrio._controller._writes import observe as observe_write
+from ktrio._transport import Hook
 from ktrio._transport._hooks import _hooks
 from ktrio.models.apps_v1 import Deployment
 from ktrio.models.core_v1 import ConfigMap, Pod, ServiceAccount
@@ -16,8 +17,12 @@ POD_SPEC = {"containers": [{"name": "c", "image": "i"}]}
 
 
 def observe():
+    class Observer(Hook):
+        async def attempt(self, server, call, send):
+            return await (observe_write(call, send, writes.append) if call.is_write else send(call))
+
     writes = []
-    _hooks.set((WriteObserver(writes.append),))
+    _hooks.set((Observer(),))
     return writes
 
 
@@ -25,7 +30,7 @@ def named(name, **metadata):
     return {"metadata": {"name": name, **metadata}}
 
 
-async def test_every_write_is_reported_with_its_version(client, cluster):
+async def test_every_write_is_reported_with_its_version(client):
     configmaps, writes = client.resource(ConfigMap), observe()
     made = await configmaps.create({"metadata": {"generateName": "a-"}})
     name = made.metadata.name
@@ -48,14 +53,7 @@ async def test_every_write_is_reported_with_its_version(client, cluster):
         *[("stored", reply.metadata.resource_version, ktrio.to_dict(reply)) for reply in replies],
         ("gone", None, None),
     ]
-    assert {(w.server, w.type.plural, w.key, w.uid) for w in writes} == {
-        (
-            ktrio.load_config(cluster.kubeconfig).server,
-            "configmaps",
-            (client.namespace, name),
-            made.metadata.uid,
-        )
-    }
+    assert {(w.key, w.uid) for w in writes} == {((client.namespace, name), made.metadata.uid)}
 
 
 async def test_a_deletion_is_told_from_its_beginning_and_its_end(client):
@@ -94,8 +92,8 @@ async def test_a_subresource_is_reported_as_the_object_that_it_changes(client):
     await accounts.create({**named("s"), "spec": {}}, subresource="token")
     await deployments.patch_merge("d", {"spec": {"replicas": 3}}, subresource="scale")
     stored = (await deployments.get("d")).metadata
-    assert [(w.type.kind, w.uid, w.resource_version, w.object) for w in writes] == [
-        ("Deployment", stored.uid, stored.resource_version, None)
+    assert [(w.uid, w.resource_version, w.object) for w in writes] == [
+        (stored.uid, stored.resource_version, None)
     ]
 
 

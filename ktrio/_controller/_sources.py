@@ -10,11 +10,14 @@ import attrs
 import trio
 
 from ktrio._cache import CacheView, Informer, open_informer
-from ktrio._client import Collection
+from ktrio._client import Collection, has_default_namespace, namespaces_of
 from ktrio._controller import _notices as notices
-from ktrio._controller._cleanup import Cleanup, check_cleanup, deletion_state
+from ktrio._controller._call import current_call
+from ktrio._controller._catch_up import catch_up
+from ktrio._controller._claims import Claim
+from ktrio._controller._cleanup import Cleanup, check_cleanup, check_finalizer_for, deletion_state
 from ktrio._controller._queue import ControllerQueue
-from ktrio._controller._runner import Runner, Setup
+from ktrio._controller._runner import Runner, RunnerParts
 from ktrio._controller._triggers import Mapper, mapped_keys, owners, triggered_key
 from ktrio._core import (
     Notice,
@@ -37,8 +40,8 @@ Trigger = Callable[[ObjectKey, Event[Any]], Iterable[ObjectKey]]
 
 
 @attrs.frozen(kw_only=True)
-class Wiring(Generic[T]):
-    """The options that say what wakes an object. They are checked when it is made."""
+class Sources(Generic[T]):
+    """What wakes an object, and the other options of all controllers, which it checks."""
 
     collection: Collection[T] | Informer[T]
     owns: Sequence[Collection[Any] | Informer[Any]] = ()
@@ -78,36 +81,43 @@ class Wiring(Generic[T]):
         check_plain_function("on_notice", self.on_notice, optional=True)
 
     async def run(
-        self, make_runner: Callable[[Setup[T]], Runner[T]], task_status: trio.TaskStatus[None]
+        self, make_runner: Callable[[RunnerParts[T]], Runner[T]], task_status: trio.TaskStatus[None]
     ) -> None:
         async with AsyncExitStack() as stack:
             stack.enter_context(first_error())
-            setup, others = await self._open_caches(stack)
-            runner = make_runner(setup)
+            runner: Runner[T] | None = None
+            if self.finalizer is not None and (task := current_call()) and task.lasts:
+                task.inner.append(lambda namespace: not runner or runner.has_cleanup_in(namespace))
+                stack.callback(task.inner.remove, task.inner[-1])
+            parts, others = await self._open_caches(stack)
+            runner = make_runner(parts)
             own: Trigger = partial(self._own_keys, runner)
-            feeds = []
-            for cache, trigger, is_own in [(setup.cache, own, True), *others]:
-                follower = cache.follower(partial(_handle, setup.name, runner, trigger, is_own))
-                feeds.append(await stack.enter_async_context(follower))
+            feeds: list[Callable[[], Awaitable[None]]] = []
+            for cache, trigger, is_own in [(parts.cache, own, True), *others]:
+                handle = partial(_handle, parts, runner, trigger, is_own, trigger is own)
+                follower = await stack.enter_async_context(cache.follower(handle))
+                await follower.start()
+                feeds.append(follower.run)
+                runner.flushes.append(follower.flush)
             if self.triggers is not None:
-                feeds.append(partial(_feed_triggers, setup, runner, self.triggers))
+                feeds.append(partial(_feed_triggers, parts, runner, self.triggers))
 
-            extra = {"controller": setup.name}
-            setup.notifier.emit(logging.INFO, notices.ControllerStarted, setup.queue, extra=extra)
+            extra = {"controller": parts.name}
+            parts.notifier.emit(logging.INFO, notices.ControllerStarted, parts.queue, extra=extra)
             try:
                 async with open_hidden_nursery() as nursery:
                     for feed in feeds:
-                        nursery.start_soon(feed, name=f"{setup.name} events")
-                    nursery.start_soon(runner.run, nursery, name=f"{setup.name} queue")
+                        nursery.start_soon(feed, name=f"{parts.name} events")
+                    nursery.start_soon(runner.run, nursery, name=f"{parts.name} queue")
                     task_status.started()
             finally:
-                setup.notifier.emit(
-                    logging.INFO, notices.ControllerStopped, setup.queue, extra=extra
+                parts.notifier.emit(
+                    logging.INFO, notices.ControllerStopped, parts.queue, extra=extra
                 )
 
     async def _open_caches(
         self, stack: AsyncExitStack
-    ) -> tuple[Setup[T], list[tuple[CacheView[Any], Trigger, bool]]]:
+    ) -> tuple[RunnerParts[T], list[tuple[CacheView[Any], Trigger, bool]]]:
         """Also gives each further cache, its trigger, and whether it holds our own objects."""
 
         async def open_cache(
@@ -115,18 +125,18 @@ class Wiring(Generic[T]):
         ) -> CacheView[Any]:
             if isinstance(source, Collection):
                 opening = open_informer(source, transform=transform, on_notice=self.on_notice)
-                source = await stack.enter_async_context(opening)
-            return await CacheView.of(source)
+                return await CacheView.of(await stack.enter_async_context(opening))
+            # It may be behind the last leader's writes, which a call would then repeat or undo.
+            await catch_up(cache := await CacheView.of(source))
+            return cache
 
         cache = await open_cache(self.collection)
+        if self.finalizer is not None:
+            check_finalizer_for(cache.type, self.finalizer)
         collection = cache.informer.collection
         others: list[tuple[CacheView[Any], Trigger, bool]] = []
         mapped = partial(self._mapped, cache.type, collection.namespace)
-        # Nobody else can read these caches, and owner references are in the metadata.
-        owned = [
-            await open_cache(c.metadata_only() if isinstance(c, Collection) else c)
-            for c in self.owns
-        ]
+        owned = [await open_cache(await _beside(cache, source)) for source in self.owns]
         others += [(c, partial(mapped, partial(owners, cache.type)), False) for c in owned]
         for source, mapper in self.watches:
             others.append((await open_cache(source), partial(mapped, mapper), False))
@@ -134,15 +144,16 @@ class Wiring(Generic[T]):
         cleanup = None
         if self.finalizer is not None and self.cleanup is not None:
             # An object that has left the filters gives them no event when it is deleted.
-            wider, unfiltered = cache.widened(), None
+            wider, unfiltered, claim = cache.widened(), None, None
             if wider is not None:
-                unfiltered = await open_cache(wider.metadata_only(), deletion_state)
-            cleanup = Cleanup(self.finalizer, self.cleanup, collection, unfiltered)
+                claim = Claim(self.finalizer, collection)
+                unfiltered = await open_cache(wider.metadata_only(), partial(deletion_state, claim))
+            cleanup = Cleanup(self.finalizer, self.cleanup, cache, unfiltered, claim)
             if unfiltered is not None:
                 others.append((unfiltered, cleanup.unfiltered_keys, True))
 
         name = self.name or cache.resource
-        setup = Setup(
+        parts = RunnerParts(
             name=name,
             cache=cache,
             owned=owned,
@@ -152,7 +163,7 @@ class Wiring(Generic[T]):
             notifier=Notifier(f"controller {name}", name, self.on_notice),
             has_listener=self.on_notice is not None,
         )
-        return setup, others
+        return parts, others
 
     def _own_keys(self, runner: Runner[T], key: ObjectKey, event: Event[T]) -> list[ObjectKey]:
         changed = None if self.changed is None else self._changed
@@ -182,31 +193,59 @@ class Wiring(Generic[T]):
                 self.on_error(error, obj)
 
 
+async def _beside(
+    owners: CacheView[Any], source: Collection[Any] | Informer[Any]
+) -> Collection[Any] | Informer[Any]:
+    """What to cache for an entry of `owns`. Children are where their owners are."""
+    collection = source if isinstance(source, Collection) else source.collection
+    wanted = namespaces_of(owners.informer.collection)
+    if (
+        has_default_namespace(collection)
+        and wanted != (collection.namespace,)
+        and (await collection.resolve()).namespaced
+    ):
+        if isinstance(source, Informer):
+            raise ValueError(
+                f"owns has an informer of {collection!r}, which would miss the children of "
+                f"{owners.informer.collection!r}: open it with all_namespaces() or in_namespaces()"
+            )
+        collection = collection.in_namespaces(*wanted) if wanted else collection.all_namespaces()
+    # Nobody else can read this cache, and owner references are in the metadata.
+    return source if isinstance(source, Informer) else collection.metadata_only()
+
+
 def _handle(
-    name: str,
+    parts: RunnerParts[Any],
     runner: Runner[Any],
     trigger: Trigger,
     own: bool,
+    primary: bool,
     key: ObjectKey,
     uid: str,
     event: Event[Any],
+    routine: bool,
 ) -> None:
     try:
         woken = dict.fromkeys(trigger(key, event))
     except Exception as error:
         # Carrying on would leave some object out of date, with nothing to retry it.
-        error.add_note(printable(f"while controller {name} handled {event.type} {key}"))
+        error.add_note(printable(f"while controller {parts.name} handled {event.type} {key}"))
         raise
     runner.arrivals.announce(key)
     if own and event.type is EventType.DELETED:
         runner.gone(key, uid)
+        if primary and parts.cleanup:
+            parts.cleanup.left(key, event.object)
     for target in woken:
-        runner.wake(target, event, own_object=own)
+        if routine:
+            parts.queue.add_routine(target)
+        else:
+            runner.wake(target, event, own_object=own)
 
 
 async def _feed_triggers(
-    setup: Setup[Any], runner: Runner[Any], triggers: AsyncIterable[object]
+    parts: RunnerParts[Any], runner: Runner[Any], triggers: AsyncIterable[object]
 ) -> None:
-    home = setup.cache.informer.collection.namespace
+    home = parts.cache.informer.collection.namespace
     async for target in triggers:
-        runner.wake(triggered_key(setup.cache.type, home, target))
+        runner.wake(triggered_key(parts.cache.type, home, target))
