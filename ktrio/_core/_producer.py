@@ -3,12 +3,15 @@
 import enum
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import suppress
-from typing import Any, Generic, Protocol, Self, TypeVar
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
+from typing import Any, Generic, Protocol, Self, TypeVar, cast
 
 import trio
 
+from ktrio._core._batches import Batches
 from ktrio._core._buffer import Buffer
+from ktrio._core._caller import check_trio
 from ktrio._core._tasks import ClientTasks
 
 #: What the task sends, and what the consumer gets for it.
@@ -124,6 +127,8 @@ class Producer(Generic[Sent, Item]):
         self._noun = noun
         self._id = id
         self._sink = _TaskSink[Sent](max_buffer_size)
+        self._max_buffer_size = max_buffer_size
+        self._batches: Batches[Item] | None = None
         self._use = _Use.NONE_YET
         self._receiving = 0
         self._done = trio.Event()
@@ -132,7 +137,7 @@ class Producer(Generic[Sent, Item]):
 
     @property
     def buffered(self) -> int:
-        return len(self._sink)
+        return len(self._sink) + (self._batches.untaken if self._batches else 0)
 
     @property
     def unused(self) -> bool:
@@ -141,6 +146,24 @@ class Producer(Generic[Sent, Item]):
     @property
     def feeds_channel(self) -> bool:
         return self._use is _Use.SEND_TO
+
+    def in_batches(
+        self, prepare: Callable[[Sent], Item | None], confirm: Callable[[Sent], object]
+    ) -> Batches[Item]:
+        """For a block whose consumer is in another thread. The two take the place of `accept`."""
+        self._accept = lambda sent: cast(Item, sent)
+        self._batches = Batches(
+            partial(self.receive, in_loop=True),
+            self._sink.__len__,
+            limit=self._max_buffer_size,
+            prepare=prepare,
+            confirm=confirm,
+        )
+        return self._batches
+
+    def settled(self) -> AbstractContextManager[None]:
+        """Within the block, exactly what the consumer has received is accepted or confirmed."""
+        return self._batches.settled() if self._batches else nullcontext()
 
     def loop(self) -> AsyncIterator[Item]:
         """For `__aiter__`."""
@@ -214,6 +237,7 @@ class Producer(Generic[Sent, Item]):
     def _claim(self, use: _Use) -> None:
         if self._use is not _Use.NONE_YET:
             raise RuntimeError(f"a {self._noun} is single-use; make a new one")
+        check_trio()
         self._tasks.check_open()
         self._use = use
 
