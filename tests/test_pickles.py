@@ -42,3 +42,16 @@ def test_a_released_pickle_loads_whole_and_pickles_again(stored):
 def test_it_loads_in_a_program_that_has_not_imported_ktrio(stored):
     code = "import pickle, sys; print(pickle.load(sys.stdin.buffer)['object'].metadata.name)"
     assert subprocess.check_output([sys.executable, "-c", code], input=stored) == b"w\n"
+
+
+@pytest.mark.parametrize("release", ["61ee95f", "e977008"])
+def test_models_that_were_read_and_changed_load_with_their_changes(release):
+    values = pickle.loads((DATA / f"models-changed-{release}.pickle").read_bytes())
+    pod = json.loads((DATA / "pod.json").read_text())
+    pod["metadata"]["labels"]["changed"] = "yes"
+    pod["spec"]["containers"][0]["image"] = "changed:1"
+    del pod["spec"]["nodeName"]
+    assert ktrio.to_dict(values["pod"]) == pod
+    assert ktrio.to_dict(values["container"]) == pod["spec"]["containers"][0]
+    assert (values["object"]["spec"], values["object"].metadata.labels) == ({"size": 4}, {"a": "b"})
+    assert values["secret"].data == {"a": b"a", "b": b"b"}

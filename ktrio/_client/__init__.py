@@ -14,6 +14,7 @@ from ktrio._client._pages import (
     type_fields,
 )
 from ktrio._client._pod_source import PodSource
+from ktrio._client._refusals import is_stale
 from ktrio._client._scope import Target, check_segment
 from ktrio._client._source import Source, WatchConnection
 from ktrio._client._stale_owners import moved_owners
@@ -57,6 +58,7 @@ __all__ = [
     "connect",
     "has_default_namespace",
     "includes",
+    "is_stale",
     "is_table",
     "manager_of",
     "matches_filters",

@@ -52,7 +52,6 @@ from ktrio.models import builtin_model
 
 #: No stored object has this version. With it, an apply creates or else fails with a conflict.
 _ABSENT = "1"
-_MAX_REMEMBERED = 4096
 
 
 async def apply_object(
@@ -88,6 +87,7 @@ class _Apply:
         body.refuse_transformed("apply", target, writer.subresource)
         self._writer, self._target, self._ref = writer, target, ref
         self._force, self._take_over = force, take_over
+        self._forced = False
         self._manifest = body.manifest(target, writer.subresource)
         #: The caller's own condition.
         self._version = body.version
@@ -102,18 +102,17 @@ class _Apply:
     async def run(self) -> Resource:
         stored = await self._apply()
         if self._lost_empty_part(stored):
-            if self._writer.dry_run:
-                if current := await self._look():
-                    stored = await self._predict(current, entries_of(current))
-            else:  # it has nothing left to remove, so this time the empty part is stored
-                self._version = self._version and stored.metadata.resource_version
-                stored = await retry_on_conflict(self._apply_after_look)
+            stored = await self._restore_empty_parts(stored)
         if self._writer.dry_run:
             return stored
-        if self._writer.subresource in (None, "status"):
-            stored = await release(self._writer, self._ref, self._target, stored)
+        # An object that was read holds everyone's fields, which our next apply must not erase.
+        was_read = self._version and "creationTimestamp" in self._manifest["metadata"]
+        if self._writer.subresource in (None, "status") and not was_read:
+            stored = await release(
+                self._writer, self._ref, self._target, stored, forced=self._forced
+            )
         if self._is_guarded() and matches(self._target.scope, stored):
-            self._remember(stored)
+            self._writer.query.backend.checked.keep(self._key(), stored.metadata.resource_version)
         return stored
 
     def _is_guarded(self) -> bool:
@@ -274,6 +273,16 @@ class _Apply:
             return has_null_for_empty(to_dict(stored), self._manifest)
         return False
 
+    async def _restore_empty_parts(self, stored: Resource) -> Resource:
+        if self._writer.dry_run:
+            current = await self._look()
+            return await self._predict(current, entries_of(current)) if current else stored
+        # It has nothing left to remove, so this time they stay. At this version, `force` can only
+        # concern another manager that has applied them as empty too.
+        with suppress(Conflict):
+            return await self._send(stored.metadata.resource_version, force=True)
+        return stored
+
     async def _send(self, version: str | None, force: bool) -> Resource:
         writer, manifest = self._writer, self._manifest
         send = partial(writer.send, "apply", "PATCH", self._ref, self._target)
@@ -285,6 +294,7 @@ class _Apply:
                     content_type="application/apply-patch+yaml",
                     params={"force": "true"} if force else {},
                 )
+                self._forced |= force
                 return stored
             except Invalid as error:
                 # For an apply alone, the server cannot be told to drop what it does not know.
@@ -296,13 +306,6 @@ class _Apply:
     def _key(self) -> object:
         ref, owners = self._ref, [str(owner.get("uid")) for owner in self._owners]
         return self._target.type, self._target.scope, ref.namespace, ref.name, ref.uid, *owners
-
-    def _remember(self, stored: Resource) -> None:
-        checked = self._writer.query.backend.checked
-        checked.pop(self._key(), None)
-        checked[self._key()] = stored.metadata.resource_version
-        if len(checked) > _MAX_REMEMBERED:
-            del checked[next(iter(checked))]
 
 
 def _data_fields(keys: Any) -> list[str]:

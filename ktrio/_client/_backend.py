@@ -1,6 +1,7 @@
 """What the collections of one client share."""
 
 from collections import defaultdict
+from typing import TypeVar
 
 import attrs
 
@@ -9,6 +10,20 @@ from ktrio._client._server_version import ServerVersion
 from ktrio._core import ClientTasks
 from ktrio._model import ResourceType
 from ktrio._transport import Session
+
+V = TypeVar("V")
+
+_MAX_RECENT = 4096
+
+
+class Recent(dict[object, V]):
+    """What only spares a request, and so may be forgotten."""
+
+    def keep(self, key: object, value: V) -> None:
+        self.pop(key, None)
+        self[key] = value
+        if len(self) > _MAX_RECENT:
+            del self[next(iter(self))]
 
 
 @attrs.frozen(eq=False)
@@ -22,7 +37,9 @@ class Backend:
     field_manager: str | None
     strict: bool
     #: The version at which an object was last seen to pass the checks of an apply.
-    checked: dict[object, str | None] = attrs.Factory(dict)
+    checked: Recent[str | None] = attrs.Factory(Recent)
+    #: By uid, the fields of an object that were found not to be the server's defaults.
+    not_defaults: Recent[set[tuple[str, ...]]] = attrs.Factory(Recent)
     versions: defaultdict[ResourceType, ServerVersion] = attrs.Factory(
         lambda: defaultdict(ServerVersion)
     )

@@ -13,6 +13,7 @@ from ktrio._client._scope import Target, check_segment
 from ktrio._core import api_error, check_count, key_of
 from ktrio._model import (
     Object,
+    drop_empty_maps,
     parse,
     split_object,
     to_json,
@@ -23,6 +24,7 @@ from ktrio._model import (
 from ktrio.models import Resource, builtin_model
 
 Propagation = Literal["Background", "Foreground", "Orphan"]
+"""What a delete does with the objects that the deleted one owns."""
 
 # The subresources whose body is not the object itself.
 _BODY_TYPES = {
@@ -89,7 +91,12 @@ class Body:
 
     def manifest(self, target: Target, subresource: str | None) -> dict[str, Any]:
         """What an apply sends."""
-        manifest: dict[str, Any] = parse(self.encode(target, subresource, without="managedFields"))
+        json = self.encode(target, subresource, without="managedFields")
+        manifest: dict[str, Any] = parse(json)
+        if b":{}" in json:
+            # We would own a map that is not stored, and whoever adds a key would conflict with us.
+            model = builtin_model(manifest["apiVersion"], manifest["kind"])
+            drop_empty_maps(model or Resource, manifest)
         if (manifest["apiVersion"], manifest["kind"]) == ("v1", "Secret"):
             _fold_string_data(manifest)
         return manifest

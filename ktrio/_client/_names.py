@@ -9,18 +9,18 @@ from ktrio._model import ResourceType
 
 @attrs.frozen(kw_only=True)
 class ApiResource:
-    """A resource that the server has, as `Client.api_resources` lists it.
-
-    `type` is its group, version, kind, plural and scope. `singular` and `short_names` are other
-    names for it, and `categories` are the names of sets that it is in, such as `all`. `verbs` is
-    what the server can do with it, such as `list` and `watch`, whether or not you may.
-    """
+    """A resource that the server has, as `Client.api_resources` lists it."""
 
     type: ResourceType
+    """Its group, version, kind, plural and scope."""
     singular: str
+    """Its name for one object, such as `pod`."""
     short_names: tuple[str, ...]
+    """Other names for it, such as `po`."""
     categories: tuple[str, ...]
+    """The sets that it is in, such as `all`."""
     verbs: tuple[str, ...]
+    """What the server can do with it, such as `list` and `watch`, whether or not you may."""
 
     @property
     def name(self) -> str:

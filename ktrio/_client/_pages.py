@@ -33,6 +33,7 @@ class ObjectList(list[T], Generic[T]):
     def __init__(self, objects: Iterable[T] = (), resource_version: str = "") -> None:
         super().__init__(objects)
         self.resource_version = resource_version
+        """The version of the cluster that the objects show."""
 
 
 class _ListMeta(msgspec.Struct, rename={"version": "resourceVersion", "token": "continue"}):

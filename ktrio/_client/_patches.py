@@ -1,15 +1,17 @@
 """What `Collection`'s patches send. Given an object, they never change a newer one of its name."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from ktrio._client._bodies import Reference
+from ktrio._client._refusals import is_stale
 from ktrio._client._scope import Target
 from ktrio._client._writes import PatchStyle, Writer
-from ktrio._core import ApiError, Conflict, Invalid, LostRace, retry_on_conflict
-from ktrio._model import to_json
+from ktrio._core import ApiError, Conflict, Forbidden, Invalid, LostRace, retry_on_conflict
+from ktrio._model import to_json, to_json_without_defaults
 from ktrio.models import Resource
 
 
@@ -17,7 +19,8 @@ async def patch_object(writer: Writer, style: PatchStyle, ref: Reference, patch:
     if not isinstance(patch, list | tuple if style == "json" else Mapping | Resource):
         needed = "a list of operations" if style == "json" else "a dict"
         raise ValueError(f"a {style} patch is {needed}, not {type(patch).__name__}")
-    body = to_json(patch)
+    # A model that is merged into the object must not reset the fields that nobody set in it.
+    body = to_json(patch) if style == "json" else to_json_without_defaults(patch)
 
     async def send(target: Target) -> Any:
         ref.check_type(target, writer.subresource)
@@ -60,11 +63,13 @@ async def _patch_by_uid(
             return await writer.send_patch(style, ref, to_json(patch), target)
         except (Conflict, Invalid) as error:
             refusal = error
-        current = await writer.look(ref, target, may_patch=True)
+        current = None
+        with suppress(Forbidden, Invalid):  # whatever refused the patch may refuse a look too
+            current = await writer.look(ref, target, may_patch=True)
         if current is None:
             raise refusal
         ref.refuse_namesake("patch", target, current)
-        if not (pinned and isinstance(refusal, Conflict)):
+        if not (pinned and is_stale(refusal)):
             raise refusal
         metadata["resourceVersion"] = current.metadata.resource_version
         raise LostRace(refusal)

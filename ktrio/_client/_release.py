@@ -36,14 +36,16 @@ from ktrio._core import (
     retry_on_conflict,
 )
 from ktrio._model import Resource, to_dict, to_json
-from ktrio._transport import warn
+from ktrio._transport import ignoring_warnings, warn
 
 _MAX_TRIALS = 12
 
 Steps = tuple[str, ...]
 
 
-async def release(writer: Writer, ref: Reference, target: Target, stored: Resource) -> Resource:
+async def release(
+    writer: Writer, ref: Reference, target: Target, stored: Resource, *, forced: bool
+) -> Resource:
     """The object as it is afterwards. Nearly always there is nothing to do, and nothing is sent."""
     owners = stored.metadata.managed_fields
     if not any(o.operation == "Update" and _gives_way(o.manager, writer) for o in owners):
@@ -56,11 +58,20 @@ async def release(writer: Writer, ref: Reference, target: Target, stored: Resour
             return stored
         entries = entries_of(current)
         ours = applied_fields(entries, writer.manager, writer.subresource)
-        if _released(entries, ours, writer) == entries:
+        first: FieldSet = reduce(
+            union, (fields_of(e) for e in entries if _was_first(e, writer)), {}
+        )
+        left = {s: below for s, below in beside(first, ours) if len(s) > 2 and s[0] != "f:metadata"}
+        known = writer.query.backend.not_defaults
+        # Force has taken its fields already, so that no overlap shows what it has left behind.
+        may_have_left = forced and not left.keys() <= known.get(stored.metadata.uid, set())
+        if _released(entries, ours, writer) == entries and not may_have_left:
             return current
-        first = reduce(union, (fields_of(e) for e in entries if _was_first(e, writer)))
-        defaults = await _defaults(writer, ref, target, to_dict(current), first, ours)
-        released = _released(entries, reduce(union, defaults, ours), writer)
+        defaults = await _defaults(writer, ref, target, to_dict(current), list(left))
+        known.keep(stored.metadata.uid, left.keys() - defaults)
+        taken = reduce(union, (_nested(steps, left[steps]) for steps in defaults), ours)
+        if (released := _released(entries, taken, writer)) == entries:
+            return current
         try:
             return await writer.set_owners(ref, target, released, current)
         except Conflict as conflict:
@@ -104,32 +115,24 @@ def _released(entries: list[Entry], taken: FieldSet, writer: Writer) -> list[Ent
 
 
 async def _defaults(
-    writer: Writer,
-    ref: Reference,
-    target: Target,
-    stored: dict[str, Any],
-    first: FieldSet,
-    ours: FieldSet,
-) -> list[FieldSet]:
-    """The fields of `first` that are just the server's defaults, within parts that we apply.
+    writer: Writer, ref: Reference, target: Target, stored: dict[str, Any], fields: list[Steps]
+) -> list[Steps]:
+    """Those of `fields` that are just the server's defaults.
 
     A `create` owns those too, and they would keep the husk of a container or a probe that we drop.
     They are found by a dry run: removed, they come back.
     """
-    fields = {
-        steps: below
-        for steps, below in beside(first, ours)
-        if len(steps) > 2 and steps[0] != "f:metadata" and _follow(stored, steps)
-    }
+    fields = [steps for steps in fields if _follow(stored, steps)]
     trial = attrs.evolve(writer, dry_run=True)
-    pending, found = [list(fields)] if fields else [], []
+    pending, found = [fields] if fields else [], []
     for _ in range(_MAX_TRIALS):
         if not pending:
             break
         batch = pending.pop(0)
         removals = [{"op": "remove", "path": pointer(_follow(stored, s)[0])} for s in batch]
         try:
-            result = to_dict(await trial.send_patch("json", ref, to_json(removals), target))
+            with ignoring_warnings():
+                result = to_dict(await trial.send_patch("json", ref, to_json(removals), target))
         except ApiError as error:
             if is_transient(error):
                 raise
@@ -137,7 +140,11 @@ async def _defaults(
                 pending += [batch[:half], batch[half:]]
             continue
         found += [s for s in batch if _follow(result, s)[1:] == _follow(stored, s)[1:]]
-    return [reduce(lambda below, step: {step: below}, reversed(s), fields[s]) for s in found]
+    return found
+
+
+def _nested(steps: Steps, below: FieldSet) -> FieldSet:
+    return {steps[0]: _nested(steps[1:], below)} if steps else below
 
 
 def _follow(value: Any, steps: Steps) -> Sequence[Any]:

@@ -21,6 +21,7 @@ from ktrio._core import (
     suppress_missing,
 )
 from ktrio._model import to_json
+from ktrio._transport import ignoring_warnings
 from ktrio.models import Resource
 
 DEFAULT_MANAGER = "ktrio"
@@ -130,7 +131,8 @@ class Writer:
                 stored = await self.read(ref, target)
             if stored is None and may_patch:
                 trial = attrs.evolve(self, dry_run=True)
-                stored = await trial.send_patch("merge", ref, b"{}", target)
+                with ignoring_warnings():
+                    stored = await trial.send_patch("merge", ref, b"{}", target)
             elif stored is None:
                 everything = Scope(namespace=None, metadata_only=target.scope.metadata_only)
                 namespace = ref.namespace or target.namespace

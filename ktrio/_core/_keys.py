@@ -16,13 +16,15 @@ class _HasMetadata(Protocol):
 
 
 class ObjectKey(NamedTuple):
-    """An object's `namespace` and `name`. The namespace of a cluster-scoped object is `None`.
+    """Which object of a kind is meant.
 
     `str(key)` is `namespace/name`, or the name alone.
     """
 
     namespace: str | None
+    """`None` for a cluster-scoped object."""
     name: str
+    """Its `metadata.name`."""
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name

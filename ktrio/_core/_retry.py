@@ -15,19 +15,18 @@ _MAX_RETRY_AFTER = 600.0
 class Retry:
     """Jittered exponential backoff.
 
-    `max_attempts` counts consecutive failures. Left out, a request gets six, and a watch or a
-    work queue has no bound. The delay doubles from `initial_delay` up to `max_delay`.
-    `grace_period` is how long a watch that has worked puts up with 401, 403 or 404, which a
-    starting server gives to valid users.
-
     `Retry()` is the default of a watch. To change one value of another default, start from
     `Retry.for_requests()` or `Retry.for_reconciles()`.
     """
 
     max_attempts: int | None = None
+    """It counts failures in a row. With `None`, a request gets six, and others have no bound."""
     initial_delay: float = 0.5
+    """The seconds after the first failure. The delay doubles with each further one."""
     max_delay: float = 30.0
+    """The seconds at which the delay stops growing."""
     grace_period: float = 30.0
+    """How long a watch that has worked puts up with the 401, 403 or 404 of a starting server."""
 
     def __attrs_post_init__(self) -> None:
         if self.max_attempts is not None and self.max_attempts < 1:

@@ -22,6 +22,7 @@ from ktrio._model._converter import (
 )
 from ktrio._model._declare import field
 from ktrio._model._deep import any_depth, decode_deep
+from ktrio._model._empty_maps import drop_empty_maps
 from ktrio._model._encode import convert, to_json, to_json_without_defaults
 from ktrio._model._field import Field, builtin_field
 from ktrio._model._hooks import STRUCTURE
@@ -107,6 +108,7 @@ __all__ = [
     "container",
     "convert",
     "decode_deep",
+    "drop_empty_maps",
     "field",
     "format_of",
     "from_dict",

@@ -6,8 +6,8 @@ from operator import or_
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NewType, TypeAlias, Union, get_args, get_origin
 
-#: A time that is written with microseconds. A plain `datetime` is written in whole seconds.
 MicroTime: TypeAlias = Annotated[datetime, "microseconds"]
+"""A time that is written with microseconds. A plain `datetime` is written in whole seconds."""
 
 #: JSON's scalar types, as an error names them.
 SCALARS = {str: "a string", int: "an integer", bool: "a boolean", float: "a number"}

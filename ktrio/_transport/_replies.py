@@ -3,6 +3,9 @@
 import inspect
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
@@ -14,6 +17,7 @@ from ktrio._transport._call import Call
 from ktrio._transport._echoes import QUOTED, hide_secrets, text_without_secrets
 
 _MAX_WARNED = 1000
+_ignoring = ContextVar("ktrio.ignoring_warnings", default=False)
 # An apply that does not fit the schema is the caller's fault, though the server answers with a 500.
 _UNFIT = "failed to create typed patch object"
 
@@ -84,9 +88,20 @@ def _warnings(call: Call, response: httpx.Response) -> list[str]:
     ]
 
 
+@contextmanager
+def ignoring_warnings() -> Iterator[None]:
+    """For a dry run of something that the caller never asked for. It holds for this task alone."""
+    token = _ignoring.set(True)
+    try:
+        yield
+    finally:
+        _ignoring.reset(token)
+
+
 def pass_on_warnings(call: Call, response: httpx.Response) -> None:
     for message in _warnings(call, response):
-        warn(message)
+        if not _ignoring.get():
+            warn(message)
 
 
 def warn(message: str) -> None:

@@ -13,7 +13,7 @@ from tests.real import configmap
 
 @pytest.fixture
 async def refuses(proxy):
-    async with ktrio.connect(proxy.kubeconfig) as client:
+    async with ktrio.connect(proxy.kubeconfig, field_manager="tests") as client:
 
         async def refuses(call, match):
             with pytest.raises(ValueError, match=match):  # noqa: PT012

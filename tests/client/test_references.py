@@ -68,6 +68,21 @@ async def test_a_patch_takes_a_changed_object_but_never_a_namesake(client):
     assert type(caught.value) is ktrio.NotFound
 
 
+async def test_get_gives_that_very_object(client):
+    _, there = await two_namespaces(client)
+    configmaps = client.resource(ConfigMap)
+    old = await configmaps.in_namespace(there).create(configmap("a"))
+    changed = await configmaps.patch_merge(old, {"data": {"a": "1"}})
+    assert await configmaps.get(old) == await configmaps.all_namespaces().get(old) == changed
+    await configmaps.delete(old)
+    await configmaps.create(old)
+    with pytest.raises(ktrio.NotFound, match="a newer object has its name"):
+        await configmaps.get(old)
+    assert await configmaps.get_or_none(old) is None
+    with pytest.raises(ValueError, match="is a ConfigMap, but a Secret is needed"):
+        await client.resource(Secret).get(old)
+
+
 async def test_a_patchs_own_refusals_stay(client):
     configmaps = client.resource(ConfigMap)
     old = await configmaps.create(configmap("a"))

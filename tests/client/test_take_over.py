@@ -1,9 +1,6 @@
 """`take_over`, beside the real `kubectl apply --server-side`."""
 
-import json
-
 import pytest
-import trio
 
 import ktrio
 from ktrio._client._managed_fields import union
@@ -25,15 +22,10 @@ def manifests(name, *, old):
     ]
 
 
-@pytest.fixture
-def kubectl_apply(cluster, namespace, tmp_path):
-    async def run(objects, *flags):
-        command = [cluster.binary("kubectl"), "--kubeconfig", cluster.kubeconfig, "-n", namespace]
-        command += ["--cache-dir", tmp_path, "apply", "--validate=false", "-f", "-", *flags]
-        text = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-        await trio.run_process(command, stdin=text.encode(), capture_stdout=True)
-
-    return run
+def unowned(obj):
+    data = ktrio.to_dict(obj)
+    del data["metadata"]["managedFields"], data["metadata"]["resourceVersion"]
+    return data
 
 
 async def content(client, name):
@@ -52,12 +44,15 @@ async def test_it_ends_as_kubectl_does(client, kubectl_apply):
     await kubectl_apply(manifests("theirs", old=False), "--server-side")
 
     before = await content(client, "ours")
-    await ktrio.apply_all(client, manifests("ours", old=False), take_over=True, dry_run=True)
+    tried = await ktrio.apply_all(
+        client, manifests("ours", old=False), take_over=True, dry_run=True
+    )
     assert await content(client, "ours") == before
     configmap, secret, deployment = await ktrio.apply_all(
         client, manifests("ours", old=False), take_over=True
     )
     assert await content(client, "ours") == await content(client, "theirs")
+    assert list(map(unowned, tried)) == list(map(unowned, [configmap, secret, deployment]))
     assert configmap.data == {"kept": "1", "changed": "2", "another": "1"}
     assert secret.data == {"kept": b"1", "changed": b"2"}
     assert LAST_APPLIED not in configmap.metadata.annotations
@@ -83,6 +78,17 @@ async def test_it_is_never_the_default_and_a_refusal_undoes_it(client, kubectl_a
     metadata = {"name": "a", "resourceVersion": partial.metadata.resource_version}
     whole = await configmaps.apply({"metadata": metadata, "data": {"kept": "2"}}, take_over=True)
     assert whole.data == {"kept": "2", "another": "1"}
+
+
+async def test_a_dry_run_passes_what_only_kubectls_fields_make_invalid(client, kubectl_apply):
+    old, new = (manifests("a", old=old)[2] for old in (True, False))
+    for manifest, handler in [(old, "httpGet"), (new, "tcpSocket")]:
+        (app, *_) = manifest["spec"]["template"]["spec"]["containers"]
+        app["livenessProbe"] = {handler: {"port": 1}}
+    await kubectl_apply([old])
+    deployments = client.resource("deployments")
+    tried = await deployments.apply(new, take_over=True, dry_run=True)
+    assert unowned(tried) == unowned(await deployments.apply(new, take_over=True))
 
 
 async def test_it_creates_what_is_absent_and_refuses_a_subresource(client):

@@ -7,7 +7,8 @@ import traceback
 import pytest
 
 from ktrio import DecodeError
-from ktrio.models import Object, from_dict, to_dict
+from ktrio._model import mask_secrets
+from ktrio.models import Model, Object, Resource, field, from_dict, to_dict
 from ktrio.models.authentication_v1 import TokenRequest, TokenReview
 from ktrio.models.core_v1 import Secret
 from ktrio.models.meta_v1 import PartialObjectMetadata
@@ -76,3 +77,41 @@ def test_an_error_never_quotes_the_value():
     with pytest.raises(DecodeError, match=r"data\.password of Secret db") as caught:
         _ = secret.data
     assert "hunter2" not in "".join(traceback.format_exception(caught.value))
+
+
+class Login(Model):
+    user: str
+    password: str = field(secret=True)
+
+
+class Vault(Resource, api_version="secrets.example.com/v1"):
+    logins: list[Login] = field()
+    by_site: dict[str, Login | None] = field()
+
+
+def vault(password):
+    login = {"user": "ann", "password": password}
+    typed = {"apiVersion": "secrets.example.com/v1", "kind": "Vault"}
+    return typed | {"logins": [login], "bySite": {"a.b": login}}
+
+
+def test_what_a_class_calls_secret_is_hidden_without_the_class_too():
+    assert_hidden(from_dict(Object, vault("hunter2")))
+
+
+def test_a_diff_shows_that_a_secret_changed_and_not_how():
+    before = SECRET | {"data": {"same": "YQ==", "changed": "YQ==", "gone": "YQ=="}}
+    after = SECRET | {"data": {"same": "YQ==", "changed": "Yg==", "new": "YQ=="}}
+    untouched = copy.deepcopy([before, after])
+    old, new = mask_secrets(before, after)
+    assert old["data"] == {"same": "***", "changed": "*** (before)", "gone": "***"}
+    assert new["data"] == {"same": "***", "changed": "*** (after)", "new": "***"}
+    assert new["stringData"] == {"other": "***"}
+    assert list(new["metadata"]["annotations"].values()) == ["***"]
+    assert [before, after] == untouched
+
+
+def test_a_diff_masks_secret_fields():
+    assert mask_secrets(vault("a"), vault("b")) == (vault("*** (before)"), vault("*** (after)"))
+    untyped = {"logins": vault("a")["logins"]}
+    assert mask_secrets(None, untyped, Vault) == (None, {"logins": vault("***")["logins"]})

@@ -116,7 +116,8 @@ async def test_unless_the_retry_allows_such_delays(autojump_clock):
     assert trio.current_time() >= 100
 
 
-async def test_a_refusal_carries_the_servers_warnings(client):
+async def test_a_refusal_carries_the_servers_warnings(cluster, namespace):
     service = {"metadata": {"name": "web"}, "spec": {"portz": [{"port": 80}]}}
-    with pytest.raises(ktrio.Invalid, match=r'spec\.ports: Required.*unknown field "spec\.portz"'):
-        await client.resource("services").create(service)
+    async with ktrio.connect(cluster.kubeconfig, namespace=namespace, strict=False) as client:
+        with pytest.raises(ktrio.Invalid, match=r'ports: Required.*unknown field "spec\.portz"'):
+            await client.resource("services").create(service)
