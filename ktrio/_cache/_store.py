@@ -69,6 +69,7 @@ class Store(Generic[T]):
     ) -> None:
         #: Held for each change, and by readers, who may be in other threads.
         self.lock = threading.Lock()
+        self.calls_user = bool(indexers or transform)
         self._on_error = on_error
         self._indexers = dict(indexers)
         self._transform = transform

@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from typing import Any, TypeVar, overload
 
 import httpx
-import trio
 
 from ktrio._client._backend import Backend
 from ktrio._client._collection import Collection
@@ -20,6 +19,7 @@ from ktrio._core import (
     Retry,
     check_count,
     check_seconds,
+    check_trio,
     check_type,
     describe_type,
     open_hidden_nursery,
@@ -206,11 +206,7 @@ async def connect(
         max_reply_bytes: The most that one reply may hold once it is decompressed, 512 MiB by
             default. A larger one raises `DecodeError`. It does not limit a watch or a log.
     """
-    if not trio.lowlevel.in_trio_task():
-        raise RuntimeError(
-            "ktrio needs Trio: start the program with trio.run(). "
-            "To use it from asyncio or from synchronous code, see ktrio's docs/recipes.md"
-        )
+    check_trio()
     check_type("field_manager", field_manager, str, optional=True)
     check_type("strict", strict, bool)
     if namespace is not None:

@@ -19,6 +19,7 @@ from ktrio._client._scope import check_segment
 from ktrio._client._writes import Writer
 from ktrio._core import (
     check_count,
+    check_trio,
     field_term,
     label_term,
     label_terms,
@@ -130,6 +131,7 @@ class Collection(Generic[T]):
 
     async def resolve(self) -> ResourceType:
         """The group, version, kind, plural and scope. Asks the server if they are not known."""
+        check_trio()
         await trio.lowlevel.checkpoint()
         return (await self._query.target()).type
 

@@ -9,7 +9,7 @@ import trio
 from ktrio._client._catalog import Catalog, fetch_catalog, fetch_group
 from ktrio._client._names import ApiResource, full_name, matches, near_names
 from ktrio._client._scope import Lookup
-from ktrio._core import ApiError, KtrioError, NotFound, api_error
+from ktrio._core import ApiError, KtrioError, NotFound, api_error, check_trio
 from ktrio._model import ResourceType
 from ktrio._transport import Session, warn
 
@@ -33,6 +33,7 @@ class _Shared:
         """
         if is_enough(self.catalog):
             return self.catalog
+        check_trio()
         started, failed = self._started, self._failed
         async with self._lock:
             if self._answered > started or is_enough(self.catalog):

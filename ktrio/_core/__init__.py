@@ -1,5 +1,7 @@
 """Errors, backoff, argument checks, keys, selectors, YAML and small tools. No network."""
 
+from ktrio._core._batches import Batches
+from ktrio._core._caller import check_trio, foreign_caller
 from ktrio._core._checks import (
     check_callable,
     check_count,
@@ -68,6 +70,7 @@ __all__ = [
     "ApiError",
     "ApiWarning",
     "BadRequest",
+    "Batches",
     "CertificateError",
     "ClientTasks",
     "ConfigError",
@@ -103,10 +106,12 @@ __all__ = [
     "check_count",
     "check_plain_function",
     "check_seconds",
+    "check_trio",
     "check_type",
     "describe_type",
     "field_term",
     "first_error",
+    "foreign_caller",
     "is_foreign",
     "is_missing",
     "is_refusal",

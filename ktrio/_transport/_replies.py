@@ -12,7 +12,7 @@ from email.utils import parsedate_to_datetime
 import httpx
 import msgspec
 
-from ktrio._core import ApiError, ApiWarning, api_error, mark_foreign, printable
+from ktrio._core import ApiError, ApiWarning, api_error, foreign_caller, mark_foreign, printable
 from ktrio._transport._call import Call
 from ktrio._transport._echoes import QUOTED, hide_secrets, text_without_secrets
 
@@ -106,6 +106,13 @@ def pass_on_warnings(call: Call, response: httpx.Response) -> None:
 
 def warn(message: str) -> None:
     """Issue an `ApiWarning` that points at the first caller outside ktrio."""
+    if caller := foreign_caller.get():
+        caller.tell(_warn_here, message)
+    else:
+        _warn_here(message)
+
+
+def _warn_here(message: str) -> None:
     level, frame = 1, inspect.currentframe()
     while frame is not None and frame.f_globals.get("__name__", "").startswith("ktrio."):
         level, frame = level + 1, frame.f_back

@@ -11,7 +11,7 @@ import httpx
 import trio
 
 from ktrio._config import Config
-from ktrio._core import ApiError, Retry, TooManyRequests, TransportError, is_transient
+from ktrio._core import ApiError, Retry, TooManyRequests, TransportError, check_trio, is_transient
 from ktrio._transport._body import MAX_REPLY_BYTES, read_body
 from ktrio._transport._call import Call
 from ktrio._transport._hooks import hooked_attempt
@@ -103,6 +103,7 @@ class Session:
 
     async def request(self, call: Call) -> httpx.Response:
         """A successful, fully read reply, after the retries that are safe."""
+        check_trio()
         failures = timeouts = 0
         while True:
             try:
@@ -140,6 +141,7 @@ class Session:
         async def send(call: Call) -> httpx.Response:
             return (await self._sender.send(call, connection, seconds, upgrade=upgrade))[0]
 
+        check_trio()
         return await hooked_attempt(self.server, call, send)
 
     def open_connection(self) -> AbstractAsyncContextManager[Connection]:

@@ -20,7 +20,7 @@ def test_under_asyncio_the_error_says_that_trio_is_needed():
         async with ktrio.connect(ktrio.Config(server=SERVER)):
             pass
 
-    with pytest.raises(RuntimeError, match=r"needs Trio.*docs/recipes\.md"):
+    with pytest.raises(RuntimeError, match=r"need Trio.*ktrio\.aio.*ktrio\.blocking"):
         asyncio.run(main())
 
 
