@@ -105,14 +105,14 @@ class _Apply:
             stored = await self._restore_empty_parts(stored)
         if self._writer.dry_run:
             return stored
+        if self._is_guarded() and matches(self._target.scope, stored):
+            self._writer.query.backend.checked.keep(self._key(), stored.metadata.resource_version)
         # An object that was read holds everyone's fields, which our next apply must not erase.
         was_read = self._version and "creationTimestamp" in self._manifest["metadata"]
         if self._writer.subresource in (None, "status") and not was_read:
             stored = await release(
                 self._writer, self._ref, self._target, stored, forced=self._forced
             )
-        if self._is_guarded() and matches(self._target.scope, stored):
-            self._writer.query.backend.checked.keep(self._key(), stored.metadata.resource_version)
         return stored
 
     def _is_guarded(self) -> bool:
