@@ -1,5 +1,6 @@
 """What every test shares: the public fixtures, a clean environment and the quick tier."""
 
+import functools
 import os
 import signal
 from collections.abc import Iterator
@@ -61,9 +62,19 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 @pytest.fixture(scope="session", autouse=True)
 def _no_cluster_when_quick(pytestconfig: pytest.Config) -> Iterator[None]:
     """A test that makes its own `Cluster` shows that only when it runs."""
+
+    @functools.wraps(Cluster.__enter__)
+    def skip(self):
+        pytest.skip("starts a cluster")
+
+    @functools.wraps(Cluster.__aenter__)
+    async def skip_async(self):
+        skip(self)
+
     with pytest.MonkeyPatch.context() as patch:
-        for method in ("__enter__", "__aenter__") if pytestconfig.option.quick else ():
-            patch.setattr(Cluster, method, lambda self: pytest.skip("starts a cluster"))
+        if pytestconfig.option.quick:
+            patch.setattr(Cluster, "__enter__", skip)
+            patch.setattr(Cluster, "__aenter__", skip_async)
         yield
 
 

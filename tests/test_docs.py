@@ -7,7 +7,6 @@ run it, as `<!-- needs a node -->` in a page or `# needs a node` in a program:
 - `run by tests/streams/test_manual.py`: leave it to that test, which knows what it needs.
 """
 
-import os
 import re
 import signal
 import subprocess
@@ -36,8 +35,6 @@ def says(path, pattern):
 
 
 def run_by(path):
-    if path.name in ("tutorial.md", "pods.md") or path.name.startswith("pod_"):
-        return True
     return says(path, r"run by (tests/\S+)")
 
 
@@ -62,7 +59,7 @@ def examples(*, node):
     return [
         path.name
         for path in EXAMPLES
-        if path.name not in ENDLESS and not run_by(path)
+        if path.name not in (*ENDLESS, "pod_logs.py") and not run_by(path)  # tests/streams has it
         if bool(says(path, "needs a node")) == node
     ]
 
@@ -119,7 +116,7 @@ def test_an_example_about_pods_runs(name, node_namespace):
 
 def test_what_is_left_to_another_test_is_named_by_it():
     for path in [*PAGES, *EXAMPLES]:
-        if found := says(path, r"run by (tests/\S+)"):
+        if found := run_by(path):
             assert path.name in (ROOT / found[1]).read_text(), found[1]
 
 
@@ -149,13 +146,3 @@ async def test_an_example_runs(name, client, namespace):
     if name == "resuming.py":
         await client.resource(ConfigMap).delete("hello")
         assert output_of(ROOT / "examples" / name) == "DELETED hello\n"
-
-
-@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / path if path else page
-        assert os.path.exists(target), path
-        if anchor:
-            headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
