@@ -92,7 +92,17 @@ if _typing.TYPE_CHECKING:
         set_condition,
         set_owner,
     )
-    from ktrio._deploy import Manifest, apply_all, load_manifests, migrate_storage
+    from ktrio._deploy import (
+        Change,
+        Manifest,
+        Progress,
+        apply_all,
+        deploy,
+        load_manifests,
+        migrate_storage,
+        run_job,
+        undeploy,
+    )
     from ktrio._election import lead
     from ktrio._serve import serve
     from ktrio._streams import (
@@ -142,6 +152,7 @@ __all__ = [
     "ApiWarning",
     "BadRequest",
     "CertificateError",
+    "Change",
     "Children",
     "Client",
     "Collection",
@@ -180,6 +191,7 @@ __all__ = [
     "ObjectList",
     "OidcLogin",
     "PodProcess",
+    "Progress",
     "Propagation",
     "Quantity",
     "QueueStatistics",
@@ -210,6 +222,7 @@ __all__ = [
     "copy_from",
     "copy_to",
     "crd_for",
+    "deploy",
     "dispatch",
     "field",
     "forward_port",
@@ -232,11 +245,13 @@ __all__ = [
     "run",
     "run_controller",
     "run_exec",
+    "run_job",
     "run_per_object",
     "serve",
     "set_condition",
     "set_owner",
     "to_dict",
+    "undeploy",
     "wait_for",
     "watch",
 ]

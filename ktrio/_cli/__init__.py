@@ -13,12 +13,16 @@ import trio
 
 from ktrio._cli._arguments import Parser, UsageError
 from ktrio._cli._console import CLOSED_PIPE, discard_output, reopen_output, tell
-from ktrio._core import KtrioError, __version__, first_error
+from ktrio._core import KtrioError, WaitFailed, __version__, first_error
 
 #: A command is the module `_NAME` here, with `add_arguments(parser)` and an async `run(options)`.
 _COMMANDS = {
     "watch": "print every change to a resource, through any break",
     "logs": "print or follow the logs of pods, through any break",
+    "apply": "deploy a set of manifests: check, apply, wait until ready, then prune",
+    "diff": "show what apply would change and prune",
+    "delete": "delete a set that apply has deployed",
+    "wait": "wait until objects are ready, are gone, or have a condition",
     "demo": "follow logs and a watch on a local cluster that is cut off and killed",
     "codegen": "write typed classes for custom resources",
     "crd": "print the CustomResourceDefinitions of your classes",
@@ -67,6 +71,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         discard_output()
         return CLOSED_PIPE
     except (KtrioError, ValueError, OSError, RecursionError) as error:
-        tell("error: " + " ".join(str(error).split()))
-        return 1
+        _tell_error(error)
+        return getattr(command, "ERROR_STATUS", 1)
     return status
+
+
+def _tell_error(error: Exception) -> None:
+    # A failed wait has a line for each object. Any other line break is a library's.
+    lines = str(error).splitlines() if isinstance(error, WaitFailed) else [str(error)]
+    tell("error: " + " ".join(lines[0].split()))
+    for line in [*lines[1:], *getattr(error, "__notes__", ())]:
+        tell(line)

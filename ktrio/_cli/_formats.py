@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from ktrio._cli._board import diff_line
 from ktrio._cli._console import paint
-from ktrio._cli._diff import differences
 from ktrio._cli._rows import Layout
 from ktrio._cli._targets import Target
 from ktrio._core import DecodeError, printable
-from ktrio._model import to_json
+from ktrio._deploy import field_changes
+from ktrio._model import mask_secrets, to_json
 from ktrio._watch import Event, EventType
 from ktrio.models import Resource, to_dict
 
@@ -117,3 +118,12 @@ class Diff:
 
 def after(time: str | None, text: str) -> str:
     return f"{time} {text}" if time else text
+
+
+def differences(old: Resource, new: Resource, *, show_secrets: bool = False) -> Iterator[str]:
+    states = to_dict(old), to_dict(new)
+    for state in states:
+        for noise in ("resourceVersion", "managedFields"):
+            state["metadata"].pop(noise, None)
+    before, after = states if show_secrets else mask_secrets(*states)
+    return map(diff_line, field_changes(before or {}, after or {}))

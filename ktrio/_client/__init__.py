@@ -22,6 +22,7 @@ from ktrio._client._tables import TableColumn, TableRow, is_table
 from ktrio._client._variants import (
     applied_body,
     as_table,
+    chosen_manager_of,
     client_of,
     has_default_namespace,
     includes,
@@ -54,6 +55,7 @@ __all__ = [
     "as_yaml",
     "check_kind",
     "check_segment",
+    "chosen_manager_of",
     "client_of",
     "connect",
     "has_default_namespace",

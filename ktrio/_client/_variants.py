@@ -33,6 +33,11 @@ def manager_of(collection: Collection[Any]) -> str:
     return collection._query.backend.field_manager or DEFAULT_MANAGER
 
 
+def chosen_manager_of(client: Client) -> str | None:
+    """`None` if the program chose no field manager."""
+    return client._backend.field_manager
+
+
 def has_default_namespace(collection: Collection[Any]) -> bool:
     """Whether it is in its client's namespace only because it was given no other."""
     scope = collection._query.scope

@@ -1,30 +1,25 @@
 """Apply a mixed set of objects in an order that works."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import attrs
 import trio
 
-from ktrio._client import Client, Collection, check_segment
-from ktrio._core import KtrioError, ManifestError, Retry, UnknownResource, check_type
+from ktrio._client import Client
+from ktrio._core import ApiError, Conflict, check_trio, check_type
+from ktrio._deploy._crds import wait_until_served
+from ktrio._deploy._entries import Entry, prefix_errors, read_entries
+from ktrio._deploy._kinds import CRD, in_stages
 from ktrio._deploy._manifests import Manifest
-from ktrio.models import Resource, to_dict
+from ktrio._deploy._prerequisites import Prerequisites
+from ktrio._deploy._waiting import wait_for_name
+from ktrio._transport import warn
+from ktrio.models import Object, Resource, builtin_model, from_dict
 
-_NAMESPACE = ("v1", "Namespace")
-_CRD = ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
-_CRD_TIMEOUT = 60.0
-_POLL = Retry(initial_delay=0.02, max_delay=1.0)
-
-
-@attrs.frozen
-class _Entry:
-    source: str
-    object: Resource | Mapping[str, Any]
-    body: Mapping[str, Any]
-    type: tuple[str, str]
-    collection: Collection[Any]
+#: For an object that is being deleted, and for a webhook's pods.
+_PATIENCE = 30.0
 
 
 async def apply_all(
@@ -36,107 +31,95 @@ async def apply_all(
     dry_run: bool = False,
     field_manager: str | None = None,
 ) -> list[Resource]:
-    """Server-side apply `objects` through `client`. Returns them as stored, in the order given.
+    """Server-side apply `objects`, one by one. Returns them as stored, in the order given.
 
-    Each object is a `Manifest`, a model or a dict. Names and kinds are checked before anything is
-    written. Namespaces and CRDs go first, and the rest follow once the CRDs are served. The first
-    error is raised, and names the object's source; what was applied until then stays. No object
-    at all is a `ManifestError`.
+    Names and kinds are checked before anything is written. An object goes after what it may
+    depend on, and a CRD is in force before the next stage begins. The first error is raised, and
+    names the object's source; what was applied until then stays. An object that is being deleted
+    is made again once it has gone, and raises `WaitFailed` if that takes over 30 s.
 
-    `force` takes over fields that another manager owns, in place of raising `Conflict`. `dry_run`
-    has the server check each object and store none, so an object that needs a new namespace or CRD
-    fails. `field_manager` is recorded as the fields' owner, in place of the client's.
+    To check all first, wait until it is ready and delete what was dropped, use `deploy`.
 
-    `take_over` is for objects that a plain `kubectl apply` made: all that kubectl applied becomes
-    this manager's, so whatever of it a manifest leaves out is removed.
+    Args:
+        client: The cluster. An object that names no namespace goes into the client's.
+        objects: `Manifest`s, models or dicts. None at all is a `ManifestError`.
+        force: Take over fields that another manager owns, in place of raising `Conflict`.
+        take_over: For objects that a plain `kubectl apply` made: all that kubectl applied
+            becomes this manager's, so whatever of it a manifest leaves out is removed.
+        dry_run: Have the server check each object and store none. One that needs an earlier one
+            to be stored is returned as it was given, and an `ApiWarning` names it.
+        field_manager: The owner of the fields, in place of the client's.
     """
+    check_trio()
     check_type("client", client, Client)
-    await trio.lowlevel.checkpoint()
-    entries = [_entry(client, obj, number) for number, obj in enumerate(objects, 1)]
-    if not entries:  # often a template that rendered nothing, which must not pass for a deploy
-        raise ManifestError("there is no object to apply; if that may be, check before the call")
-    crds = [entry for entry in entries if entry.type == _CRD]
-    defined = {type for crd in crds for type in _served_kinds(crd.body)}
-    for entry in entries:
-        if dry_run or entry.type not in defined:
-            with _prefix_errors(entry.source):
-                await entry.collection.resolve()
-
-    stored: dict[int, Resource] = {}
-    for goes_first in (True, False):
-        for index, entry in enumerate(entries):
-            if (entry.type in (_NAMESPACE, _CRD)) == goes_first:
-                with _prefix_errors(entry.source):
-                    stored[index] = await entry.collection.apply(
-                        entry.object,
-                        force=force,
-                        take_over=take_over,
-                        dry_run=dry_run,
-                        field_manager=field_manager,
-                    )
-        if goes_first and not dry_run:
-            for crd in crds:
-                with _prefix_errors(crd.source):
-                    await _wait_until_served(client, crd)
-    return [stored[index] for index in range(len(entries))]
+    entries = await read_entries(client, objects, client.namespace)
+    batch = _Batch(force, take_over, dry_run, field_manager)
+    stored: dict[Entry, Resource] = {}
+    for stage in in_stages(entries, lambda entry: entry.stage):
+        for entry in stage:
+            with prefix_errors(entry.source):
+                stored[entry] = await batch.apply(entry)
+        for entry in stage:
+            if entry.kind == CRD and not dry_run:
+                with prefix_errors(entry.source):
+                    await wait_until_served(client, entry)
+    if batch.unchecked:
+        warn(f"the dry run could not check {'; '.join(batch.unchecked)}")
+    return [stored[entry] for entry in entries]
 
 
-@contextmanager
-def _prefix_errors(source: str) -> Iterator[None]:
-    try:
-        yield
-    except KtrioError as error:
-        error.args = (f"{source}: {error}",)
-        raise
-    except ValueError as error:
-        raise ManifestError(f"{source}: {error}") from None
+@attrs.frozen
+class _Batch:
+    force: bool
+    take_over: bool
+    dry_run: bool
+    field_manager: str | None
+    prerequisites: Prerequisites = attrs.Factory(Prerequisites)
+    unchecked: list[str] = attrs.Factory(list)
 
+    async def apply(self, entry: Entry) -> Resource:
+        before = await entry.collection.get_or_none(entry.key.name) if entry.kind == CRD else None
+        stored = await (self._check(entry) if self.dry_run else self._write(entry))
+        # A CRD that stays as it is must not excuse its objects' mistakes.
+        if before is None or before.metadata.generation != stored.metadata.generation:
+            self.prerequisites.add(entry)
+        return stored
 
-def _entry(client: Client, obj: Manifest | Resource | Mapping[str, Any], number: int) -> _Entry:
-    source, obj = (
-        (obj.source, obj.object) if isinstance(obj, Manifest) else (f"object {number}", obj)
-    )
-    with _prefix_errors(source):
-        body = to_dict(obj) if isinstance(obj, Resource) else obj
-        if not isinstance(body, Mapping):
-            raise ValueError("expected a model, a dict or what load_manifests returns")
-        api_version, kind, metadata = (body.get(k) for k in ("apiVersion", "kind", "metadata"))
-        if not (isinstance(api_version, str) and isinstance(kind, str) and api_version and kind):
-            raise ValueError("apiVersion or kind is missing")
-        if not isinstance(metadata, Mapping) or "name" not in metadata:
-            raise ValueError("metadata.name is missing; apply cannot generate a name")
-        check_segment("name", metadata["name"])
-        if metadata.get("namespace") not in (None, ""):
-            check_segment("namespace", metadata["namespace"])
-        collection = client.resource(api_version=api_version, kind=kind)
-    return _Entry(source, obj, body, (api_version, kind), collection)
-
-
-def _served_kinds(crd: Mapping[str, Any]) -> list[tuple[str, str]]:
-    try:
-        spec = crd["spec"]
-        versions = [version["name"] for version in spec["versions"] if version.get("served")]
-        return [(f"{spec['group']}/{version}", spec["names"]["kind"]) for version in versions]
-    except (KeyError, TypeError, AttributeError):
-        return []  # the server will say what is wrong with it
-
-
-async def _wait_until_served(client: Client, crd: _Entry) -> None:
-    # Polled: discovery follows the CRD's status with a lag, and cannot be watched.
-    name, attempt = crd.body["metadata"]["name"], 0
-    deadline = trio.current_time() + _CRD_TIMEOUT
-    while trio.current_time() < deadline:
-        current = await crd.collection.get(name)
-        conditions = {condition.type: condition for condition in current.status.conditions}
-        if (names := conditions.get("NamesAccepted")) and names.status == "False":
-            raise ManifestError(f"the names of the CRD {name} are refused: {names.message!r}")
-        if (established := conditions.get("Established")) and established.status == "True":
+    async def _check(self, entry: Entry) -> Resource:
+        missing: str | None = f"the {entry.crd}"  # whose old schema is no judge
+        if entry.crd not in self.prerequisites:
             try:
-                for api_version, kind in _served_kinds(crd.body):
-                    await client.resource(api_version=api_version, kind=kind).resolve()
-                return
-            except UnknownResource:
-                pass
-        attempt += 1
-        await trio.sleep(_POLL.delay(attempt))
-    raise ManifestError(f"the CRD {name} is still not served after {_CRD_TIMEOUT:g} s")
+                return await self._send(entry)
+            except ApiError as error:
+                if not (missing := self.prerequisites.behind(entry, error)):
+                    raise
+        self.unchecked.append(f"{entry}, which needs {missing}")
+        model = builtin_model(entry.api_version, entry.kind.kind) or Object
+        place = {"namespace": entry.key.namespace} if entry.key.namespace else {}
+        return from_dict(model, entry.fresh_body(**place))
+
+    async def _write(self, entry: Entry) -> Resource:
+        deadline = trio.current_time() + _PATIENCE
+        while True:
+            stored = await self.prerequisites.patiently(entry, partial(self._send, entry), deadline)
+            if stored.metadata.deletion_timestamp is None:
+                return stored
+            await wait_for_name(entry.collection, stored, deadline)
+
+    async def _send(self, entry: Entry) -> Resource:
+        apply = partial(
+            entry.collection.apply,
+            force=self.force,
+            take_over=self.take_over,
+            dry_run=self.dry_run,
+            field_manager=self.field_manager,
+        )
+        try:
+            stored: Resource = await apply(entry.body)
+        except Conflict:
+            # The uid in a saved copy guards a namesake. With none there, the copy is restored.
+            is_copy = entry.body["metadata"].get("uid")
+            if not is_copy or await entry.collection.get_or_none(entry.key.name) is not None:
+                raise
+            stored = await apply(entry.fresh_body())
+        return stored

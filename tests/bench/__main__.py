@@ -7,7 +7,7 @@ import time
 
 from tests.bench import docs, report
 from tests.bench.harness import ROOT, Bench
-from tests.bench.rows import calls, commands, events, idle, imports, latency, scale, sync
+from tests.bench.rows import calls, commands, deploy, events, idle, imports, latency, scale, sync
 
 ROWS = {
     "real": events.real,
@@ -28,6 +28,7 @@ ROWS = {
     "import": imports.imports,
     "lists": sync.lists,
     "exec": commands.commands,
+    "deploy": deploy.deploy,
 }
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 import ktrio
-from ktrio._cli._diff import differences
+from ktrio._cli._formats import differences
 
 READY, INITIALIZED = ({"type": type, "status": "True"} for type in ("Ready", "Initialized"))
 A, B = {"name": "a"}, {"name": "b.c"}

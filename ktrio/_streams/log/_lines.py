@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import attrs
 
+from ktrio._core import printable
+
 #: Stamps are nanoseconds since 1970, since a datetime would make distinct ones equal.
 SECOND = 10**9
 
@@ -37,6 +39,10 @@ class LogLine:
     def text(self) -> str:
         """`data` as UTF-8, with U+FFFD in place of what is not."""
         return self.data.decode(errors="replace")
+
+    def __str__(self) -> str:
+        """`text`, with whatever a terminal would act on escaped, apart from tabs."""
+        return "\t".join(map(printable, self.text.removesuffix("\r").split("\t")))
 
 
 class Entry(NamedTuple):
