@@ -104,6 +104,7 @@ if _typing.TYPE_CHECKING:
         undeploy,
     )
     from ktrio._election import lead
+    from ktrio._operator import Context, Controller, Operator
     from ktrio._serve import serve
     from ktrio._streams import (
         LogLine,
@@ -143,7 +144,16 @@ else:
         return sorted({*globals(), *__all__})
 
 
-_LAZY = ("_cache", "_deploy", "_election", "_controller", "_streams", "_serve", "models")
+_LAZY = (
+    "_cache",
+    "_deploy",
+    "_election",
+    "_controller",
+    "_streams",
+    "_serve",
+    "models",
+    "_operator",
+)
 
 __all__ = [
     "AlreadyExists",
@@ -160,6 +170,8 @@ __all__ = [
     "Config",
     "ConfigError",
     "Conflict",
+    "Context",
+    "Controller",
     "CredentialError",
     "DecodeError",
     "Event",
@@ -190,6 +202,7 @@ __all__ = [
     "ObjectKey",
     "ObjectList",
     "OidcLogin",
+    "Operator",
     "PodProcess",
     "Progress",
     "Propagation",

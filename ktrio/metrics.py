@@ -9,9 +9,9 @@ from typing import Any
 import attrs
 import trio
 
-import ktrio
-from ktrio import notices
-from ktrio._core import leaves
+from ktrio import _core, notices
+from ktrio._controller import Stalled, WorkQueue
+from ktrio._core import KtrioError, leaves
 from ktrio._watch import Watch
 
 try:
@@ -28,8 +28,8 @@ _CONTROLLER = ["client", "controller"]
 _LEASE = ["client", "lease"]
 _CAUSES = {
     kind
-    for kind in vars(ktrio).values()
-    if isinstance(kind, type) and issubclass(kind, ktrio.KtrioError)
+    for kind in vars(_core).values()
+    if isinstance(kind, type) and issubclass(kind, KtrioError) and kind.__module__ == "ktrio"
 }
 _EVENT_TYPES = ("added", "modified", "deleted")
 
@@ -82,7 +82,7 @@ class _Families(Collector):
         self.watches: dict[Watch[Any, Any], _OpenWatch] = {}
         #: The events of watches that have stopped, by labels and type.
         self.past_events: Tally[tuple[str, str, str]] = Tally()
-        self.queues: dict[tuple[str, str], list[ktrio.WorkQueue[Any]]] = {}
+        self.queues: dict[tuple[str, str], list[WorkQueue[Any]]] = {}
         registry.register(self)
 
     def collect(self) -> Iterator[Metric]:
@@ -191,7 +191,7 @@ class Metrics:
     def _on_controller(self, notice: notices.ControllerNotice) -> None:
         families, labels = self._families, (self._client, notice.controller)
         if isinstance(notice, notices.Reconciled | notices.TaskStopped) and notice.outcome:
-            outcome = "Stalled" if isinstance(notice.outcome, ktrio.Stalled) else "Later"
+            outcome = "Stalled" if isinstance(notice.outcome, Stalled) else "Later"
             families.outcomes.labels(*labels, outcome).inc()
         match notice:
             case notices.ControllerStarted():

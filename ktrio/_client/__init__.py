@@ -32,6 +32,7 @@ from ktrio._client._variants import (
     selectors_of,
     server_of,
     split_by_namespace,
+    with_field_manager,
     without_filters,
 )
 
@@ -71,5 +72,6 @@ __all__ = [
     "server_of",
     "split_by_namespace",
     "type_fields",
+    "with_field_manager",
     "without_filters",
 ]

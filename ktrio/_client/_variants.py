@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
+import attrs
+
 from ktrio._client._bodies import Body
 from ktrio._client._client import Client
 from ktrio._client._collection import Collection
@@ -22,6 +24,11 @@ def as_table(collection: Collection[Any], *, whole_objects: bool = False) -> Col
 
 def client_of(collection: Collection[Any]) -> Client:
     return Client(collection._query.backend)
+
+
+def with_field_manager(client: Client, name: str) -> Client:
+    """The same connection, whose writes go by another name."""
+    return Client(attrs.evolve(client._backend, field_manager=name))
 
 
 def server_of(collection: Collection[Any]) -> str:

@@ -38,6 +38,13 @@ class Memory:
     #: For `children`: each child as we left it.
     children: dict[Any, Any] = attrs.Factory(dict)
     applied: dict[tuple[str, str | None, str], _Applied] = attrs.Factory(dict)
+    #: For an operator: what the last call read, which has a `close`.
+    reads: Any = None
+
+    def close(self) -> None:
+        self.applied.clear()
+        if self.reads is not None:
+            self.reads.close()
 
 
 @attrs.define(eq=False)
@@ -60,6 +67,8 @@ class CurrentCall(Hook):
     blocks: list[Any] = attrs.Factory(list)
     #: For a task: the controllers with a finalizer that run inside it.
     inner: list[Any] = attrs.Factory(list)
+    #: The types of the conditions that `set_condition` was asked to set on the object.
+    conditions_set: tuple[str, ...] = ()
     ended: bool = False
     _deleted_it: bool = False
 

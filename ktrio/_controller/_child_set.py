@@ -30,6 +30,7 @@ from ktrio._core import (
     LostRace,
     NotFound,
     ObjectKey,
+    UnknownResource,
     api_error,
     key_of,
     printable,
@@ -287,7 +288,9 @@ class ChildSet:
         collection = self._collection
         for label in self._owner_label().items():
             collection = collection.with_label(*label)
-        return await collection.metadata_only().list()
+        with suppress(UnknownResource):  # its CRD is not installed, so there is none
+            return await collection.metadata_only().list()
+        return []
 
     async def _metadata(self, key: ObjectKey) -> ObjectMeta | None:
         found = await fetch(self._collection.metadata_only(), key)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, overload
 import trio
 
 from ktrio._client import Collection, server_of
-from ktrio._controller._call import current_call
+from ktrio._controller._call import CurrentCall, current_call
 from ktrio._controller._child_set import ChildSet
 from ktrio._controller._objects import check_referable
 from ktrio._controller._outcomes import outcome_of
@@ -59,15 +59,21 @@ async def children(owner: Resource, *collections: Collection[Any]) -> AsyncItera
     except BaseException as error:
         block._unfinished += outcome_of(leaves(error)) is None
         if not (waits or block._unfinished):
-            await finish_blocks([block])
+            await _finish([block])
         raise
     finally:
         block._open = False
     if not waits:
-        await finish_blocks([block])
+        await _finish([block])
 
 
-async def finish_blocks(blocks: Sequence["Children"]) -> None:
+async def prune_now(call: CurrentCall) -> None:
+    """The user's function has ended, and has not failed."""
+    blocks, call.blocks = call.blocks, []
+    await _finish(blocks)
+
+
+async def _finish(blocks: Sequence["Children"]) -> None:
     """Prune for the blocks of one call. After any failure, what is wanted is not all known."""
     if any(block._unfinished for block in blocks):
         return

@@ -145,6 +145,10 @@ class Cleanup(Generic[T]):
         metadata = self._unfiltered.metadata(key) if self._unfiltered else None
         return metadata if metadata and self._is_due_outside(metadata) else None
 
+    def keys_due_outside(self) -> list[ObjectKey]:
+        keys = self._unfiltered.uids(ObjectKey(None, "")) if self._unfiltered else ()
+        return [key for key in keys if self.due_outside(key)]
+
     def has_work_in(self, namespace: str) -> bool:
         """Whether any object there is ours to clean up, now or when it is deleted."""
         if any(key.namespace == namespace for key in self.vanished):

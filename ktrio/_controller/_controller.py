@@ -101,4 +101,4 @@ async def run_controller(
     make_runner = partial(
         Runner, function=reconcile, workers=workers, timeout=timeout, grace_period=grace_period
     )
-    await sources.run(make_runner, task_status)
+    await sources.run(make_runner, lambda _: task_status.started())

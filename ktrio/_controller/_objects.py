@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 import attrs
 
+from ktrio._controller._call import current_call
 from ktrio._controller._outcomes import check_reason
 from ktrio._core import check_type
 from ktrio._model import camel_case, get_converter, item_type, non_null, resource_type
@@ -110,6 +111,12 @@ def set_condition(
     check_type("message", message, str)
     message = message.encode(errors="replace")[:_MAX_MESSAGE].decode(errors="ignore")
     conditions, cls = _conditions(obj)
+    if (
+        (call := current_call())
+        and call.uid == obj.metadata.uid
+        and type not in call.conditions_set
+    ):
+        call.conditions_set += (type,)  # even if nothing changes, an operator must leave it so
     index = next((i for i, c in enumerate(conditions) if _plain(c).get("type") == type), None)
     old = {} if index is None else _plain(conditions[index])
     wanted: dict[str, Any] = {"type": type, "status": _STATUS[status], "reason": reason}

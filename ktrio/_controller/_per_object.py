@@ -68,6 +68,5 @@ async def run_per_object(
         on_error=on_error,
         on_notice=on_notice,
     )
-    await sources.run(
-        partial(TaskRunner, task=task, by_default=changed is generation_changed), task_status
-    )
+    make_runner = partial(TaskRunner, task=task, by_default=changed is generation_changed)
+    await sources.run(make_runner, lambda _: task_status.started())

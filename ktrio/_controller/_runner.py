@@ -3,8 +3,8 @@
 import contextvars
 import logging
 import math
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -15,17 +15,26 @@ import trio
 from ktrio._cache import CacheView
 from ktrio._controller import _notices as notices
 from ktrio._controller._call import CurrentCall, Memory
-from ktrio._controller._catch_up import Arrivals, Expectations, catch_up
-from ktrio._controller._children import finish_blocks
+from ktrio._controller._catch_up import Arrivals, Expectations
+from ktrio._controller._children import prune_now
 from ktrio._controller._cleanup import Cleanup
 from ktrio._controller._failures import severity, unwrap
 from ktrio._controller._outcomes import Later, Stalled, as_seconds, outcome_of
 from ktrio._controller._own_writes import MAX_REMEMBERED, OwnWrites
 from ktrio._controller._queue import ControllerQueue
 from ktrio._controller._run import drained_at_sigterm
+from ktrio._controller._share import Share
 from ktrio._controller._spins import Spin
 from ktrio._controller._steps import Step, Steps
-from ktrio._core import Notice, Notifier, ObjectKey, leaves, open_hidden_nursery, printable
+from ktrio._controller._stopping import Calls, Selects, Stopper
+from ktrio._core import (
+    LeadershipLost,
+    Notice,
+    Notifier,
+    ObjectKey,
+    leaves,
+    printable,
+)
 from ktrio._election import while_leading
 from ktrio._transport import current_hooks, hooked_reconcile, using_hooks
 from ktrio._watch import Event
@@ -37,14 +46,8 @@ logger = logging.getLogger("ktrio")
 
 #: For how long a watch may fail to show a call's write, before its cache is listed again.
 _MAX_LAG = 30.0
-#: Ten seconds less than a pod gets by default.
-_SIGTERM_GRACE = 20.0
 #: A shorter delay than this counts as none, so that asking for it again and again is spinning.
 _NO_DELAY = 0.01
-# The server ends a delete within a minute, so one that raced a finalizer is over by then.
-_RACE_SECONDS = 60.0
-# What a stopping controller spends on looking for such deletes, and on each overdue step.
-_LAST_LOOK_SECONDS, _LAST_ATTEMPTS, _LAST_PAUSE = 5.0, 10, 0.5
 
 
 @attrs.frozen(kw_only=True)
@@ -53,14 +56,15 @@ class RunnerParts(Generic[T]):
 
     name: str
     cache: CacheView[T]
-    owned: Sequence[CacheView[Any]]
+    owned: list[CacheView[Any]]
     #: All of them, the two above included.
-    caches: Sequence[CacheView[Any]]
+    caches: list[CacheView[Any]]
     cleanup: Cleanup[T] | None
     queue: ControllerQueue[ObjectKey]
     notifier: Notifier
     #: Whether there is an `on_notice`.
     has_listener: bool
+    share: Share | None
 
 
 # Structs, as they are built for each object and each call.
@@ -91,6 +95,10 @@ class Result(msgspec.Struct):
     delay: float | None = None
     outcome: Later | Stalled | None = None
 
+    @property
+    def is_done(self) -> bool:
+        return self.error is None and self.outcome is None and self.delay is None
+
 
 class Runner(Generic[T]):
     lasting = False
@@ -109,19 +117,24 @@ class Runner(Generic[T]):
         self.flushes: list[Callable[[], None]] = []
         #: Once it is true, no call begins.
         self.stopping = False
-        self._parts = parts
+        self.parts = parts
         self._queue = parts.queue
         self._steps = Steps(parts.cache, parts.cleanup, function)
         self._workers = workers
         self._timeout = timeout
         self._grace_period = grace_period
         self._states: dict[ObjectKey, State] = {}
-        self._calls: dict[ObjectKey, CurrentCall] = {}
-        self._call_ended = trio.lowlevel.ParkingLot()
-        #: The scope of each call in progress that has one.
-        self._scopes: set[trio.CancelScope] = set()
-        self._drained: trio.Event | None = None
-        self._context = contextvars.copy_context()
+        self._calls = Calls()
+        self._stopper = Stopper(
+            name=parts.name,
+            cache=parts.cache,
+            cleanup=parts.cleanup,
+            steps=self._steps,
+            calls=self._calls,
+            grace_period=grace_period,
+            flush=self._flush,
+            take=self._take_overdue,
+        )
 
     def wants(
         self, key: ObjectKey, event: Event[T], changed: Callable[[T, T], bool] | None
@@ -132,7 +145,7 @@ class Runner(Generic[T]):
             return True
         if old.metadata.resource_version == new.metadata.resource_version:
             return True  # deleted or resynced
-        cleanup = self._parts.cleanup
+        cleanup = self.parts.cleanup
         return bool(cleanup and cleanup.bears_on(old, new)) or changed(old, new)
 
     def wake(
@@ -161,72 +174,49 @@ class Runner(Generic[T]):
             self._queue.add(key)  # an overdue step has just lost its timer
 
     def has_cleanup_in(self, namespace: str) -> bool:
-        cleanup = self._parts.cleanup
+        cleanup = self.parts.cleanup
         is_busy = any(key.namespace == namespace for key in self._calls)
         self._flush()
         return cleanup is not None and (is_busy or cleanup.has_work_in(namespace))
 
     async def run(self, nursery: trio.Nursery) -> None:
-        with drained_at_sigterm(self):
+        with self._announced():
             for _ in range(self._workers):
-                nursery.start_soon(self._work, nursery, name=f"{self._parts.name} worker")
+                nursery.start_soon(self._work, nursery, name=f"{self.parts.name} worker")
             try:
                 await trio.sleep_forever()
             finally:
                 await self.drain(None)
 
+    def _announced(self) -> ExitStack:
+        stack = ExitStack()
+        stack.enter_context(drained_at_sigterm(self))
+        for hook in current_hooks():
+            stack.enter_context(hook.running(self))
+        return stack
+
     async def drain(self, sigterm_at: float | None) -> None:
         """Let the calls in progress finish, and take the steps that no successor would know of."""
-        if self._drained is not None:
-            with trio.CancelScope(shield=bool(self._grace_period)):
-                return await self._drained.wait()
-        self.stopping, self._drained = True, trio.Event()
-        grace = self._grace_period
-        if grace is None:
-            grace = 0.0 if sigterm_at is None else _SIGTERM_GRACE
-        deadline = (trio.current_time() if sigterm_at is None else sigterm_at) + grace
-        task = trio.lowlevel.current_task()
-        outer, task.context = task.context, self._context.copy()  # for the term of our `lead`
-        try:
-            await trio.lowlevel.cancel_shielded_checkpoint()
-            shield = bool(self._grace_period)
-            with trio.move_on_at(deadline, shield=shield), while_leading():
-                await self._end_calls()
-                # The controller may be ending because its client or a cache has.
-                with suppress(trio.ClosedResourceError, trio.BrokenResourceError):
-                    await self._finish_overdue()
-        finally:
-            task.context = outer
-            for scope in self._scopes:
-                scope.cancel()
-            self._drained.set()
-            for key in sorted(map(str, self._steps.overdue_keys())):
-                message = "controller %s: stopped with a status or a cleanup of %s undone"
-                logger.warning(message, printable(self._parts.name), printable(key))
+        self.stopping, share = True, self.parts.share
+        await self._stopper.drain(sigterm_at, lambda key: not share or bool(share.term_of(key)))
 
-    async def _end_calls(self) -> None:
-        while self._calls:
-            await self._call_ended.park()
+    async def hand_over(self, selects: Selects) -> None:
+        """The same for the keys of a share that has been closed to them."""
+        await self._stopper.hand_over(selects)
 
-    async def _finish_overdue(self) -> None:
-        await trio.lowlevel.checkpoint_if_cancelled()
-        cleanup = self._parts.cleanup
-        if cleanup and trio.current_time() < cleanup.last_protected + _RACE_SECONDS:
-            with trio.move_on_after(_LAST_LOOK_SECONDS):
-                await catch_up(self._parts.cache)
-        self._flush()
+    async def wait_for_calls(self, selects: Selects) -> None:
+        await self._calls.wait(selects)
 
-        async def finish(key: ObjectKey) -> None:
-            for _ in range(_LAST_ATTEMPTS):
-                if (step := self._steps.overdue(key)) is None:
-                    return
-                result = await self._process(key, step, OwnWrites(()))
-                if result.error or result.outcome or result.delay is not None:
-                    await trio.sleep(_LAST_PAUSE)
+    def wake_all(self, selects: Selects = lambda _: True) -> None:
+        """As a first list does."""
+        cleanup = self.parts.cleanup
+        keys = [*self.parts.cache.uids(ObjectKey(None, "")), *self._steps.overdue_keys()]
+        for key in filter(selects, [*keys, *(cleanup.keys_due_outside() if cleanup else ())]):
+            self._queue.add_routine(key)
 
-        async with open_hidden_nursery() as nursery:
-            for key in self._steps.overdue_keys():
-                nursery.start_soon(finish, key)
+    async def _take_overdue(self, key: ObjectKey, step: Step) -> bool:
+        result = await self._process(key, step, OwnWrites(()))
+        return result.is_done
 
     async def _work(self, nursery: trio.Nursery) -> None:
         task, context = trio.lowlevel.current_task(), contextvars.copy_context()
@@ -242,7 +232,7 @@ class Runner(Generic[T]):
 
     async def _serve(self, key: ObjectKey, nursery: trio.Nursery) -> None:
         """Take the next step for `key`, which is released once the caches show its writes."""
-        writes = OwnWrites(self._parts.caches)
+        writes = OwnWrites(self.parts.caches)
         try:
             await trio.lowlevel.checkpoint_if_cancelled()  # no call begins once we drain
             if not self.stopping:
@@ -256,14 +246,18 @@ class Runner(Generic[T]):
         else:
             # The key stays taken, so whatever wakes it meanwhile waits too. The worker is free.
             self._queue.set_in_progress(key, False)
-            name = f"{self._parts.name} own writes"
+            name = f"{self.parts.name} own writes"
             nursery.start_soon(self._settle, key, writes.expectations, name=name)
 
     async def _take_step(self, key: ObjectKey, writes: OwnWrites) -> None:
         self._flush()
         self._queue.mark_fresh(key)
-        state = self._states.get(key)
-        if state and state.spin and (wait := state.spin.wait(trio.current_time())) > 1e-6:
+        state, share = self._states.get(key), self.parts.share
+        if share and not share.is_open(key):
+            if share.term_of(key) is None:
+                self._steps.disown(key)
+                self._forget(key)
+        elif state and state.spin and (wait := state.spin.wait(trio.current_time())) > 1e-6:
             self._queue.add(key, after=wait)
         elif step := self._next_step(key):
             await self._process(key, step, writes)
@@ -284,18 +278,19 @@ class Runner(Generic[T]):
             self._queue.release(key)
 
     async def _process(self, key: ObjectKey, step: Step, writes: OwnWrites) -> Result:
-        state, parts = self._begin(key, step, writes), self._parts
+        state, parts = self._begin(key, step, writes), self.parts
         lasts = self.lasting and step.kind == "call"
         call = CurrentCall(
             parts.name, parts.cache, parts.owned, key, step.uid, step.given, lasts, state.memory
         )
+        terms = [term] if parts.share and (term := parts.share.term_of(key)) else []
         self._calls[key], result, began = call, Result(), trio.current_time()
         try:
-            with using_hooks([*current_hooks(), call, writes]):
-                run = partial(self._run_in_scope, step, call, result)
-                if not (self._grace_period or self._timeout < math.inf):  # a scope is not cheap
-                    run = partial(self._run_step, step, call, result)
-                await run()
+            with using_hooks([*current_hooks(), *terms, call, writes]):
+                if terms or self._grace_period or self._timeout < math.inf:  # a scope is not cheap
+                    await self._run_in_scope(step, call, result)
+                else:
+                    await self._run_step(step, call, result)
         except Exception as error:
             result.error, result.outcome = unwrap(error), None
         finally:
@@ -303,11 +298,14 @@ class Runner(Generic[T]):
             writes.close()
             if call.status:
                 self._steps.statuses[key] = call.status
-            del self._calls[key]
-            if self._call_ended:
-                self._call_ended.unpark_all()
+            if call.memory and self._states.get(key) is not state:
+                call.memory.close()
+            self._calls.end(key)
         result.duration = trio.current_time() - began
-        self._conclude(key, step, state, result)
+        if any(term.ended for term in terms):
+            self._forget(key)  # it may have been cut short, and the object is another's
+        else:
+            self._conclude(key, step, state, result)
         return result
 
     def _begin(self, key: ObjectKey, step: Step, writes: OwnWrites) -> State:
@@ -327,7 +325,7 @@ class Runner(Generic[T]):
     async def _run_step(self, step: Step, call: CurrentCall, result: Result) -> None:
         run = step.run
         if step.kind in ("call", "cleanup"):
-            run = partial(hooked_reconcile, self._parts.name, call.key, run)
+            run = partial(hooked_reconcile, self.parts.name, call.key, run)
         try:
             result.delay = as_seconds(await run(), "reconcile returns")
         except Exception as error:
@@ -336,18 +334,20 @@ class Runner(Generic[T]):
             result.outcome = outcome
             result.delay = outcome.seconds if isinstance(outcome, Later) else None
         if call.blocks:
-            await finish_blocks(call.blocks)
+            await prune_now(call)
 
     async def _run_in_scope(self, step: Step, call: CurrentCall, result: Result) -> None:
-        shield = bool(self._grace_period) and self._drained is None
+        shield = bool(self._grace_period) and not self._stopper.is_draining
         scope = trio.move_on_after(self._timeout, shield=shield)
-        self._scopes.add(scope)
+        self._calls.scopes.add(scope)
         try:
-            with scope:
+            with scope, while_leading():
                 return await self._run_step(step, call, result)
         finally:
-            self._scopes.remove(scope)
+            self._calls.scopes.remove(scope)
         await trio.lowlevel.checkpoint_if_cancelled()  # the end of the grace is no failure
+        if not scope.cancelled_caught:
+            raise LeadershipLost("the call was cancelled, since its Lease was lost")
         seconds = "in time" if self.stopping else f"in {self._timeout:g} s"
         raise trio.TooSlowError(f"not done {seconds}")
 
@@ -369,9 +369,8 @@ class Runner(Generic[T]):
                 self._queue.add(key, after=result.delay)
                 if result.delay < _NO_DELAY:
                     self._count_spin(key, state)
-        is_done = result.error is None and result.outcome is None and result.delay is None
         status = self._steps.statuses.get(key)
-        if is_done if step.overdue else status is not None and status.unfinished:
+        if result.is_done if step.overdue else status is not None and status.unfinished:
             self._queue.add(key)
         self._report(key, step, result)
         for event, own_object in events:
@@ -381,7 +380,8 @@ class Runner(Generic[T]):
         return self._queue.retry(key)
 
     def _forget(self, key: ObjectKey) -> None:
-        self._states.pop(key, None)
+        if (state := self._states.pop(key, None)) and state.memory:
+            state.memory.close()
         self._queue.cancel_delay(key)
         self._queue.forget(key)
 
@@ -391,7 +391,7 @@ class Runner(Generic[T]):
             self._emit(logging.WARNING, notices.Spinning, key)
 
     def _report(self, key: ObjectKey, step: Step, result: Result) -> None:
-        heard = self._parts.has_listener or logger.isEnabledFor(logging.DEBUG)
+        heard = self.parts.has_listener or logger.isEnabledFor(logging.DEBUG)
         if result.error or result.outcome or (heard and step.kind in ("call", "cleanup")):
             self._tell(notices.Reconciled, key, result)
 
@@ -404,5 +404,5 @@ class Runner(Generic[T]):
     def _emit(
         self, level: int, kind: type[Notice], key: ObjectKey, *fields: object, detail: str = ""
     ) -> None:
-        extra = {"controller": self._parts.name, "key": printable(str(key))}
-        self._parts.notifier.emit(level, kind, str(key), *fields, detail=detail, extra=extra)
+        extra = {"controller": self.parts.name, "key": printable(str(key))}
+        self.parts.notifier.emit(level, kind, str(key), *fields, detail=detail, extra=extra)

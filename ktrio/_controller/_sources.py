@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 import attrs
-import trio
 
 from ktrio._cache import CacheView, Informer, open_informer
 from ktrio._client import Collection, has_default_namespace, namespaces_of
@@ -18,6 +17,7 @@ from ktrio._controller._claims import Claim
 from ktrio._controller._cleanup import Cleanup, check_cleanup, check_finalizer_for, deletion_state
 from ktrio._controller._queue import ControllerQueue
 from ktrio._controller._runner import Runner, RunnerParts
+from ktrio._controller._share import Share
 from ktrio._controller._triggers import Mapper, mapped_keys, owners, triggered_key
 from ktrio._core import (
     Notice,
@@ -39,6 +39,13 @@ T = TypeVar("T", bound=Resource)
 Trigger = Callable[[ObjectKey, Event[Any]], Iterable[ObjectKey]]
 
 
+@attrs.frozen
+class Running:
+    runner: Runner[Any]
+    #: Takes up one more informer: as in `watches` with a function, and as in `owns` with `None`.
+    add: Callable[[Informer[Any], Mapper | None], Awaitable[None]]
+
+
 @attrs.frozen(kw_only=True)
 class Sources(Generic[T]):
     """What wakes an object, and the other options of all controllers, which it checks."""
@@ -54,6 +61,8 @@ class Sources(Generic[T]):
     name: str | None
     on_error: Callable[[Exception, Any], object] | None
     on_notice: Callable[[Notice], object] | None
+    #: With one, no call begins until it says so, and it sees to it that the caches catch up.
+    share: Share | None = None
 
     def __attrs_post_init__(self) -> None:
         sources: list[object] = [self.collection, *self.owns]
@@ -81,7 +90,9 @@ class Sources(Generic[T]):
         check_plain_function("on_notice", self.on_notice, optional=True)
 
     async def run(
-        self, make_runner: Callable[[RunnerParts[T]], Runner[T]], task_status: trio.TaskStatus[None]
+        self,
+        make_runner: Callable[[RunnerParts[T]], Runner[T]],
+        started: Callable[["Running"], object],
     ) -> None:
         async with AsyncExitStack() as stack:
             stack.enter_context(first_error())
@@ -91,14 +102,27 @@ class Sources(Generic[T]):
                 stack.callback(task.inner.remove, task.inner[-1])
             parts, others = await self._open_caches(stack)
             runner = make_runner(parts)
-            own: Trigger = partial(self._own_keys, runner)
-            feeds: list[Callable[[], Awaitable[None]]] = []
-            for cache, trigger, is_own in [(parts.cache, own, True), *others]:
+
+            async def follow(
+                cache: CacheView[Any], trigger: Trigger, is_own: bool
+            ) -> Callable[[], Awaitable[None]]:
                 handle = partial(_handle, parts, runner, trigger, is_own, trigger is own)
                 follower = await stack.enter_async_context(cache.follower(handle))
                 await follower.start()
-                feeds.append(follower.run)
                 runner.flushes.append(follower.flush)
+                return follower.run
+
+            async def add(informer: Informer[Any], mapper: Mapper | None) -> None:
+                cache, kind = await CacheView.of(informer), parts.cache.type
+                home = parts.cache.informer.collection.namespace
+                trigger = partial(self._mapped, kind, home, mapper or partial(owners, kind))
+                nursery.start_soon(await follow(cache, trigger, False))
+                parts.caches.append(cache)
+                if mapper is None:
+                    parts.owned.append(cache)
+
+            own: Trigger = partial(self._own_keys, runner)
+            feeds = [await follow(*each) for each in [(parts.cache, own, True), *others]]
             if self.triggers is not None:
                 feeds.append(partial(_feed_triggers, parts, runner, self.triggers))
 
@@ -109,7 +133,7 @@ class Sources(Generic[T]):
                     for feed in feeds:
                         nursery.start_soon(feed, name=f"{parts.name} events")
                     nursery.start_soon(runner.run, nursery, name=f"{parts.name} queue")
-                    task_status.started()
+                    started(Running(runner, add))
             finally:
                 parts.notifier.emit(
                     logging.INFO, notices.ControllerStopped, parts.queue, extra=extra
@@ -127,7 +151,9 @@ class Sources(Generic[T]):
                 opening = open_informer(source, transform=transform, on_notice=self.on_notice)
                 return await CacheView.of(await stack.enter_async_context(opening))
             # It may be behind the last leader's writes, which a call would then repeat or undo.
-            await catch_up(cache := await CacheView.of(source))
+            cache = await CacheView.of(source)
+            if self.share is None:
+                await catch_up(cache)
             return cache
 
         cache = await open_cache(self.collection)
@@ -161,6 +187,7 @@ class Sources(Generic[T]):
             cleanup=cleanup,
             queue=ControllerQueue[ObjectKey](retry=self.retry),
             notifier=Notifier(f"controller {name}", name, self.on_notice),
+            share=self.share,
             has_listener=self.on_notice is not None,
         )
         return parts, others

@@ -15,6 +15,7 @@ from ktrio._controller._merge import carry_over, merge_patch, merge_patched, sam
 from ktrio._core import (
     ApiError,
     Conflict,
+    LeadershipLost,
     LostRace,
     Retry,
     api_error,
@@ -243,7 +244,9 @@ def _may_pass(intent: _Intent, error: Exception) -> bool:
     if is_refusal(error) and not is_missing(error):
         intent.refused_at = min(intent.refused_at, trio.current_time())
         return trio.current_time() < intent.refused_at + _GRACE_SECONDS
-    return _is_stale(error) or is_transient(error, reached=True)
+    return (
+        _is_stale(error) or isinstance(error, LeadershipLost) or is_transient(error, reached=True)
+    )
 
 
 def _is_stale(error: Exception) -> bool:

@@ -89,3 +89,11 @@ class Steps(Generic[T]):
             found = self._cache.read(key)
             if found and found[1] == status.uid:
                 del self.statuses[key]
+
+    def disown(self, key: ObjectKey) -> None:
+        """It is another replica's. A status that did not land is kept in case it comes back."""
+        if self._cleanup:
+            self._cleanup.vanished.pop(key, None)
+        status = self.statuses.get(key)
+        if status and not (status.unfinished and self._cache.read(key)):
+            del self.statuses[key]

@@ -10,7 +10,6 @@ import trio
 from ktrio._cache import at_least
 from ktrio._controller import _notices as notices
 from ktrio._controller._own_writes import OwnWrites
-from ktrio._controller._run import drained_at_sigterm
 from ktrio._controller._runner import Result, Runner, RunnerParts
 from ktrio._controller._steps import Step
 from ktrio._core import ObjectKey, key_of
@@ -57,15 +56,15 @@ class TaskRunner(Runner[T]):
 
     async def run(self, nursery: trio.Nursery) -> None:
         self._nursery = nursery
-        with drained_at_sigterm(self):
+        with self._announced():
             while True:
                 key = await self._queue.acquire()
-                nursery.start_soon(self._serve, key, nursery, name=f"{self._parts.name} {key}")
+                nursery.start_soon(self._serve, key, nursery, name=f"{self.parts.name} {key}")
 
-    async def _end_calls(self) -> None:
+    async def drain(self, sigterm_at: float | None) -> None:
         for key in self._tasks:
             self._cancel(key)
-        await super()._end_calls()
+        await super().drain(sigterm_at)
 
     def wants(
         self, key: ObjectKey, event: Event[T], changed: Callable[[T, T], bool] | None
@@ -151,7 +150,7 @@ class TaskRunner(Runner[T]):
         return at_least(state.version, version)
 
     def _next_step(self, key: ObjectKey) -> Step | None:
-        found = self._parts.cache.read(key)
+        found = self.parts.cache.read(key)
         if not found or found[0].metadata.deletion_timestamp is None:
             return super()._next_step(key)
         if self._of_namespaces and found[1] not in self._wound_up and _awaits_finalizers(found[0]):
@@ -170,7 +169,7 @@ class TaskRunner(Runner[T]):
                 await self._function(obj)
         finally:
             del self._tasks[key]
-        found = self._parts.cache.read(key) if task.winding_up else None
+        found = self.parts.cache.read(key) if task.winding_up else None
         if found and found[1] == task.uid:
             self._wound_up.add(task.uid)
             self._queue.add(key)  # for the tenant's own cleanup

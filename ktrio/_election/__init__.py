@@ -1,6 +1,7 @@
 """Leader election on a Lease."""
 
-from ktrio._election._election import lead
+from ktrio._election._election import Timings, lead, lead_if_unchanged
+from ktrio._election._lease import LeaseLock
 from ktrio._election._notices import (
     Deposed,
     Elected,
@@ -10,7 +11,7 @@ from ktrio._election._notices import (
     Following,
     LeaseFailed,
 )
-from ktrio._election._terms import while_leading
+from ktrio._election._terms import Term, outside_terms, while_leading
 
 __all__ = [
     "Deposed",
@@ -20,6 +21,11 @@ __all__ = [
     "ElectionStopped",
     "Following",
     "LeaseFailed",
+    "LeaseLock",
+    "Term",
+    "Timings",
     "lead",
+    "lead_if_unchanged",
+    "outside_terms",
     "while_leading",
 ]

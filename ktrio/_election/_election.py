@@ -96,6 +96,32 @@ async def lead(
             notifier.emit(logging.DEBUG, notices.ElectionStopped)
 
 
+@attrs.frozen
+class Timings:
+    """As the options of `lead` that have the same names."""
+
+    lease_duration: int = 15
+    renew_deadline: float = 10.0
+    retry_period: float = 2.0
+
+
+@asynccontextmanager
+async def lead_if_unchanged(
+    lock: LeaseLock, timings: Timings, on_notice: Callable[[Notice], object] | None
+) -> AsyncIterator[Term | None]:
+    """`lead`, for a caller who has seen that the Lease is free. Gives `None` if the claim fails."""
+    notifier = Notifier(f"lease {lock}", str(lock), on_notice)
+    election = _Election(lock, str(lock), timings.renew_deadline, timings.retry_period, notifier)
+    try:
+        if await election.claim():
+            async with election.hold():
+                yield election.term
+        else:
+            yield None
+    finally:
+        await election.release()
+
+
 def _check_timings(lease_duration: int, renew_deadline: float, retry_period: float) -> None:
     check_count("lease_duration", lease_duration)
     check_seconds("renew_deadline", renew_deadline)
@@ -128,7 +154,7 @@ class _Election:
     _claimed_at: float = attrs.field(init=False, default=-math.inf)
     _lost: LeadershipLost | None = attrs.field(init=False, default=None)
     _last_error: KtrioError | None = attrs.field(init=False, default=None)
-    _term: Term = attrs.field(init=False)
+    term: Term = attrs.field(init=False)
 
     async def win(self, attempts: trio.Nursery) -> None:
         followed = ""
@@ -153,11 +179,18 @@ class _Election:
                 self._notifier.emit(logging.INFO, notices.Following, followed)
             await trio.sleep(self._retry_period * random.uniform(1.0, 2.2))
 
+    async def claim(self) -> bool:
+        began = trio.current_time()
+        async with _open_attempts() as attempts:
+            outcome = await self._attempt(attempts, self._lock.take, self._renew_deadline / 2)
+        self._claimed_at = began
+        return outcome is True
+
     @asynccontextmanager
     async def hold(self) -> AsyncIterator[None]:
         # The deadline is the scope's own, so it holds whatever becomes of the renewing task.
         term = trio.CancelScope(deadline=self._claimed_at + self._renew_deadline)
-        self._term = Term(self._lease, term)
+        self.term = Term(self._lease, term.deadline)
         # A cancelled block may take a while to clean up, and leads until it has.
         renewing = trio.CancelScope(shield=True)
         self._notifier.emit(logging.INFO, notices.Elected)
@@ -165,7 +198,7 @@ class _Election:
             async with open_hidden_nursery() as nursery:
                 nursery.start_soon(self._keep, term, renewing, name=f"renew {self._lease}")
                 try:
-                    with term, self._term.as_current():
+                    with term, self.term.as_current():
                         try:
                             yield
                         finally:
@@ -185,7 +218,7 @@ class _Election:
                 async with _open_attempts() as attempts:
                     await self._renew(term, attempts)
             finally:
-                self._term.end()
+                self.term.end()
 
     async def _renew(self, term: trio.CancelScope, attempts: trio.Nursery) -> None:
         began = self._claimed_at
@@ -199,9 +232,11 @@ class _Election:
             outcome = await self._attempt(attempts, self._lock.renew, seconds)
             if outcome is False:
                 term.cancel()
+                self.term.end()
                 return self._lose(f"its holder is now {self._lock.holder or 'nobody'}")
             if outcome is True and not term.cancel_called:
                 term.deadline = began + self._renew_deadline
+                self.term.extend(term.deadline)
 
     async def release(self) -> None:
         # After a loss the Lease is out of reach or not ours, and the caller should hear at once.

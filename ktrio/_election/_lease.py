@@ -16,7 +16,14 @@ from ktrio.models.meta_v1 import ObjectMeta
 class LeaseLock:
     """Every write carries the version that it rests on, so of two rivals only one succeeds."""
 
-    def __init__(self, leases: Collection[Lease], name: str, identity: str, duration: int) -> None:
+    def __init__(
+        self,
+        leases: Collection[Lease],
+        name: str,
+        identity: str,
+        duration: int,
+        seen: Lease | None = None,
+    ) -> None:
         self.identity = identity
         #: Whether a claim was ever sent. One whose answer we missed may have been stored.
         self.claimed = False
@@ -24,8 +31,11 @@ class LeaseLock:
         self._name = name
         self._duration = duration
         #: As last seen; `None` if it did not exist.
-        self._lease: Lease | None = None
+        self._lease = seen
         self._free_at = -math.inf
+
+    def __str__(self) -> str:
+        return f"{self._leases.namespace}/{self._name}"
 
     @property
     def holder(self) -> str:
@@ -37,6 +47,10 @@ class LeaseLock:
         await self._read()
         if self.holder != self.identity and trio.current_time() < self._free_at:
             return False
+        return await self.take()
+
+    async def take(self) -> bool:
+        """Take the Lease, unless it has changed since it was last seen."""
         try:
             await self._claim()
         except (Conflict, AlreadyExists):

@@ -1,7 +1,7 @@
 """What ends with a Lease, whatever shields it: writes, and work that has a grace period."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 import trio
 
@@ -10,25 +10,43 @@ from ktrio._transport import Call, Hook, current_hooks, using_hooks
 
 
 class Term(Hook):
-    """One spell of leadership. `scope` is that of the `lead` block, with the renewal's deadline."""
+    """One spell of leadership, which lasts until `deadline` unless it is extended."""
 
-    def __init__(self, lease: str, scope: trio.CancelScope) -> None:
-        self.ended = False
-        self.scopes: set[trio.CancelScope] = set()
+    def __init__(self, lease: str, deadline: float) -> None:
         self._lease = lease
-        self._scope = scope
+        self._deadline = deadline
+        self._ended = False
+        self._scopes: set[trio.CancelScope] = set()
+
+    @property
+    def ended(self) -> bool:
+        # By the clock too: after a blocked event loop, no task may have noticed yet.
+        return self._ended or trio.current_time() >= self._deadline
+
+    def extend(self, deadline: float) -> None:
+        self._deadline = deadline
+        for scope in self._scopes:
+            scope.deadline = deadline
 
     def end(self) -> None:
-        self.ended = True
-        for scope in self.scopes:
+        self._ended = True
+        for scope in self._scopes:
             scope.cancel()
 
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """A cancel scope that ends with the term."""
+        with trio.CancelScope(deadline=self._deadline) as scope:
+            self._scopes.add(scope)
+            if self._ended:
+                scope.cancel()
+            try:
+                yield
+            finally:
+                self._scopes.remove(scope)
+
     def before_send(self, call: Call) -> None:
-        acts = call.is_write or call.subresource in ("exec", "attach")
-        # By the clock too: after a blocked event loop, no task may have noticed yet.
-        if acts and (
-            self.ended or self._scope.cancel_called or trio.current_time() >= self._scope.deadline
-        ):
+        if self.ended and (call.is_write or call.subresource in ("exec", "attach")):
             why = printable(f"the Lease {self._lease} is no longer ours")
             raise LeadershipLost(f"{call.action}: not sent, since {why}")
 
@@ -44,14 +62,8 @@ def outside_terms() -> AbstractContextManager[None]:
 @contextmanager
 def while_leading() -> Iterator[None]:
     """A cancel scope that ends with the Lease of any `lead` block around it, through any shield."""
-    terms = [hook for hook in current_hooks() if isinstance(hook, Term)]
-    with trio.CancelScope() as scope:
-        for term in terms:
-            term.scopes.add(scope)
-            if term.ended:
-                scope.cancel()
-        try:
-            yield
-        finally:
-            for term in terms:
-                term.scopes.remove(scope)
+    with ExitStack() as stack:
+        for hook in current_hooks():
+            if isinstance(hook, Term):
+                stack.enter_context(hook.scope())
+        yield

@@ -5,7 +5,7 @@ use. A leader's term and a controller's care for its own writes are hooks.
 """
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
 
@@ -31,6 +31,10 @@ class Hook:
         self, controller: str, key: ObjectKey, run: Callable[[], Awaitable[object]]
     ) -> object:
         return await run()
+
+    def running(self, runner: object) -> AbstractContextManager[object]:
+        """Entered for as long as a controller runs."""
+        return nullcontext()
 
 
 _hooks: ContextVar[tuple[Hook, ...]] = ContextVar("ktrio.hooks", default=())

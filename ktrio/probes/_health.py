@@ -8,9 +8,10 @@ from typing import Any
 import attrs
 import trio
 
-import ktrio
 from ktrio import notices
+from ktrio._controller import WorkQueue
 from ktrio._core import is_transient, printable
+from ktrio._watch import Watch
 
 logger = logging.getLogger("ktrio")
 
@@ -33,7 +34,7 @@ class _Failure:
 class _Watch:
     """The notices of a watch's namespaces are mixed, so only its statistics speak for them all."""
 
-    watch: ktrio.Watch[Any, Any]
+    watch: Watch[Any, Any]
     #: When it last heard from the server or was seen to send an event, or when it will retry.
     active: float
     sent: int = 0
@@ -72,8 +73,8 @@ class Health:
         self._stuck_after = stuck_after
         self._unready_after = unready_after
         self._max_silence = max(stuck_after, _MIN_WATCH_SILENCE)
-        self._watches: dict[ktrio.Watch[Any, Any], _Watch] = {}
-        self._queues: dict[ktrio.WorkQueue[Any], str] = {}
+        self._watches: dict[Watch[Any, Any], _Watch] = {}
+        self._queues: dict[WorkQueue[Any], str] = {}
         #: For each Lease, whether we have learnt who holds it.
         self._elections: dict[str, bool] = {}
         self._last_outage = -math.inf

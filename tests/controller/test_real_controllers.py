@@ -198,7 +198,10 @@ async def test_a_user_with_roles_in_three_namespaces_runs_one_controller_through
 
         await eventually(converged)
 
-    async with ktrio.connect(kubeconfig) as user, trio.open_nursery() as nursery:
+    async with (
+        ktrio.connect(kubeconfig, field_manager="tests") as user,
+        trio.open_nursery() as nursery,
+    ):
         apps, secrets = (user.resource(kind).in_namespaces(*names) for kind in (ConfigMap, Secret))
         with pytest.raises(ktrio.Forbidden):
             await apps.all_namespaces().list()

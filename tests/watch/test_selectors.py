@@ -47,8 +47,8 @@ async def test_each_form_selects_what_the_server_does(client):
         assert "".join(c.metadata.name for c in stored if matches_filters(chosen, c)) == names
 
 
-@pytest.mark.parametrize("empty", [{}, LabelSelector(), {"matchLabels": None}])
-async def test_an_empty_selector_is_no_filter(empty):
+@pytest.mark.parametrize("empty", [LabelSelector(), {"matchLabels": None}])
+async def test_an_empty_label_selector_is_no_filter(empty):
     async with Script().configmaps() as configmaps:
         with pytest.raises(ValueError, match="everything=True"):
             await configmaps.with_selector(empty).delete_all()

@@ -1,0 +1,118 @@
+"""`Operator`: a whole operator as one value, from which the rest follows."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import trio
+
+from ktrio._client import Client, check_segment
+from ktrio._core import Notice, check_callable, check_count, check_plain_function, check_type
+from ktrio._model import resource_type
+from ktrio._operator._declaration import Controller, listed
+from ktrio._operator._reads import selector_terms
+from ktrio._operator._running import Replica
+from ktrio.models import Resource
+
+if TYPE_CHECKING:
+    from ktrio.webhooks import Webhooks
+
+# Short enough for the suffixes of its Leases and Pods, and a valid name for a Service.
+_NAME = r"[a-z]([-a-z0-9]{0,45}[a-z0-9])?"
+_MAX_SHARDS = 256
+
+
+@attrs.frozen
+class Operator:
+    """A whole operator. Making it does no I/O."""
+
+    name: str
+    """Names its ServiceAccount, Leases and other objects, and is the default field manager."""
+    controllers: Sequence[Controller[Any]] = attrs.field(default=(), kw_only=True)
+    """What it reconciles."""
+    crds: Sequence[type[Resource] | tuple[type[Resource], ...] | Resource] = attrs.field(
+        default=(), kw_only=True
+    )
+    """The kinds that it defines: a class, a tuple of one kind's versions, or a finished CRD."""
+    webhooks: "Webhooks | None" = attrs.field(default=None, kw_only=True)
+    """Its admission and conversion webhooks."""
+    lifespan: Callable[[Client], AbstractAsyncContextManager[object]] | None = attrs.field(
+        default=None, kw_only=True
+    )
+    """Given the client, an async context manager round all calls. It yields `context.state`."""
+    rules: Sequence[Mapping[str, Any] | Any] = attrs.field(default=(), kw_only=True)
+    """The RBAC rules for what is done through `context.client`, as `PolicyRule`s or dicts."""
+    namespaces: Sequence[str] | None = attrs.field(default=None, kw_only=True)
+    """The namespaces that it watches; by default all."""
+    shards: int = attrs.field(default=1, kw_only=True)
+    """Into how many buckets the objects fall. Replicas divide the buckets, so one is one leader."""
+
+    def __attrs_post_init__(self) -> None:
+        if not (isinstance(self.name, str) and re.fullmatch(_NAME, self.name)):
+            raise ValueError(
+                "an operator's name is up to 47 lower-case letters, digits and '-', "
+                f"such as 'database-operator', not {self.name!r}"
+            )
+        for option in ("controllers", "crds", "rules", "namespaces"):
+            if (values := getattr(self, option)) is not None or option != "namespaces":
+                object.__setattr__(self, option, listed(option)(values))
+        check_callable("lifespan", self.lifespan, optional=True)
+        check_count("shards", self.shards)
+        if self.shards > _MAX_SHARDS:
+            raise ValueError(f"shards must be at most {_MAX_SHARDS}, since each renews a Lease")
+        if self.namespaces is not None and not self.namespaces:
+            raise ValueError("namespaces is empty; for all of them, leave it out")
+        for namespace in self.namespaces or ():
+            check_segment("namespace", namespace)
+        for controller in self.controllers:
+            check_type("each of controllers", controller, Controller)
+        self._check_managers()
+
+    def _check_managers(self) -> None:
+        seen: dict[object, Controller[Any]] = {}
+        for controller in self.controllers:
+            kind = resource_type(controller.kind)
+            objects = kind.group, kind.plural, selector_terms(controller.selector)
+            other = seen.setdefault((objects, controller.name or self.name), controller)
+            if other is not controller and set(other.owns) & set(controller.owns):
+                raise ValueError(
+                    f"two controllers of {kind.kind} share a field manager, and would prune each "
+                    "other's children: give each its own name="
+                )
+            if (
+                controller.finalizer
+                and seen.setdefault((objects, 0, controller.finalizer), controller)
+                is not controller
+            ):
+                raise ValueError(
+                    f"two controllers of {kind.kind} have the finalizer {controller.finalizer!r}"
+                )
+
+    async def run(
+        self,
+        client: Client,
+        *,
+        on_notice: Callable[[Notice], object] | None = None,
+        task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED,
+    ) -> None:
+        """Run its controllers as one replica, until cancelled. It serves and installs nothing.
+
+        With `nursery.start`, it reports started once its caches have synced, also on a standby.
+
+        Args:
+            client: The cluster. The Leases are in its namespace.
+            on_notice: A plain function that is told what the controllers, watches and Leases do.
+        """
+        check_type("client", client, Client)
+        check_plain_function("on_notice", on_notice, optional=True)
+        replica = Replica(
+            name=self.name,
+            controllers=self.controllers,
+            namespaces=self.namespaces,
+            shards=self.shards,
+            lifespan=self.lifespan,
+            on_notice=on_notice,
+        )
+        await replica.run(client, task_status)
