@@ -21,6 +21,7 @@ from ktrio._core import (
     check_plain_function,
     check_seconds,
     check_type,
+    foreign_caller,
     key_of,
     open_hidden_nursery,
 )
@@ -57,6 +58,8 @@ class Informer(Generic[T]):
         self._events = events
         self._store = store
         self._feed = Feed(store)
+        #: Who runs the transform and the indexers, if Trio's thread must not.
+        self._caller = foreign_caller.get() if store.calls_user else None
         self._namespaced = True
         self._namespace: str | None = None
         #: Whether each namespace has a stream of its own. Else there is one, called `None`.
@@ -134,7 +137,10 @@ class Informer(Generic[T]):
     async def _start(self) -> None:
         items, streams = aiter(self._events), 1
         while len(self._versions) < streams:
-            self._handle(await anext(items))
+            if self._caller:
+                await self._handle_batch(items)
+            else:
+                self._handle(await anext(items))
             if self._split:
                 streams = len(namespaces_of(self._collection))
         # Only now: the watch has done any discovery, and waited out a failing server.
@@ -145,6 +151,8 @@ class Informer(Generic[T]):
         try:
             with scope:
                 items = aiter(self._events)
+                while self._caller:
+                    await self._handle_batch(items)
                 while True:
                     # A loop may take many events in one scheduler turn. A subscriber takes one,
                     # so even a prompt one would fall behind, and have its changes merged.
@@ -154,13 +162,26 @@ class Informer(Generic[T]):
             self._feed.close(error)
             raise
 
-    def _handle(self, item: Event[T] | Marker) -> None:
+    async def _handle_batch(self, items: AsyncIterator[Event[T] | Marker]) -> None:
+        def prepare(item: Event[T] | Marker) -> Entry[T] | None:
+            if isinstance(item, Marker) or item.type is EventType.DELETED:
+                return None
+            return self._store.prepare(item.object, item.resource_version)
+
+        assert self._caller
+        batch = [await anext(items)]
+        batch += [await anext(items) for _ in range(self._events.statistics().buffered)]
+        entries = await self._caller.ask(lambda: [prepare(item) for item in batch])
+        for item, entry in zip(batch, entries, strict=True):
+            self._handle(item, entry)
+
+    def _handle(self, item: Event[T] | Marker, prepared: Entry[T] | None = None) -> None:
         if isinstance(item, Event):
             stream = identity_of(item.object).namespace if self._split else None
             if stream in self._staged:
-                self._stage(self._staged[stream], item)
+                self._stage(self._staged[stream], item, prepared)
             else:
-                self._apply(stream, item)
+                self._apply(stream, item, prepared)
             return
         stream = item.namespace if isinstance(item, NamespaceMarker) else None
         if item.type is MarkerType.SYNCING:
@@ -172,11 +193,13 @@ class Informer(Generic[T]):
         elif item.resource_version:
             self._versions[stream] = item.resource_version
 
-    def _stage(self, staged: dict[ObjectKey, Entry[T] | None], event: Event[T]) -> None:
+    def _stage(
+        self, staged: dict[ObjectKey, Entry[T] | None], event: Event[T], prepared: Entry[T] | None
+    ) -> None:
         if event.type is EventType.DELETED:
             staged[key_of(event.object)] = None
         else:
-            entry = self._store.prepare(event.object, event.resource_version)
+            entry = prepared or self._store.prepare(event.object, event.resource_version)
             staged[entry.key] = entry
 
     def _commit(self, stream: str | None, version: str) -> None:
@@ -191,9 +214,9 @@ class Informer(Generic[T]):
         self._listed.set()
         self._listed = trio.Event()
 
-    def _apply(self, stream: str | None, event: Event[T]) -> None:
+    def _apply(self, stream: str | None, event: Event[T], prepared: Entry[T] | None) -> None:
         version, deleted = event.resource_version, event.type is EventType.DELETED
-        entry = None if deleted else self._store.prepare(event.object, version)
+        entry = None if deleted else prepared or self._store.prepare(event.object, version)
         with self._store.lock:
             self._versions[stream] = version
             if entry is None:

@@ -19,6 +19,7 @@ from ktrio._core import (
     check_callable,
     check_plain_function,
     check_type,
+    foreign_caller,
     printable,
 )
 from ktrio._watch import WATCH_RETRY, Connected, Event, EventType, MarkerType, Retrying, watch
@@ -162,14 +163,14 @@ class _Wait(Generic[T]):
             self.last = None
             # A function that is written for an object that exists trips over `None`.
             with suppress(AttributeError, TypeError):
-                if self._holds(None):
+                if await self._holds(None):
                     return True
             if obj is not None:
                 raise WaitFailed(f"{self._label} was deleted, and a newer object has its name")
             left = ", or has left the collection's filters" * self._filtered
             raise WaitFailed(f"{self._label} was deleted{left}")
         if obj is None or not isinstance(self._condition, StatusCondition):
-            return self._holds(obj)
+            return await self._holds(obj)
         if self._uid is None and not _may_come_back(obj):
             self._uid = obj.metadata.uid
         if self._condition == Ready() and needs_schema(obj):
@@ -180,8 +181,9 @@ class _Wait(Generic[T]):
             raise WaitFailed(f"{self._label} {verdict.reason}")
         return is_met(obj, verdict)
 
-    def _holds(self, obj: T | None) -> bool:
-        result = self._condition(obj)
+    async def _holds(self, obj: T | None) -> bool:
+        caller = foreign_caller.get()
+        result = await caller.ask(self._condition, obj) if caller else self._condition(obj)
         if inspect.iscoroutine(result):  # which is always true
             result.close()
             raise TypeError("a condition is a plain function, not an async one")

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from operator import length_hint
 from typing import Any, Generic, TypeVar
 
@@ -53,15 +53,14 @@ class Batches(Generic[Item]):
     def untaken(self) -> int:
         return length_hint(self.items) + len(self._next_items)
 
-    @contextmanager
-    def settled(self) -> Iterator[None]:
+    def settled(self) -> AbstractContextManager[object]:
         """Within the block, exactly what the consumer has taken is confirmed."""
         with self._lock:
             # Confirmed first and counted second, so that an interrupt in between skips nothing.
             for index in range(self._confirmed, len(self._sent) - length_hint(self.items)):
                 self._confirm(self._sent[index])
                 self._confirmed = index + 1
-            yield
+        return self._lock  # not a generator, which an interrupt could leave holding it
 
     async def gather(self) -> None:
         """Wait until there is a next batch. Cancelling this loses nothing."""

@@ -161,7 +161,7 @@ class Producer(Generic[Sent, Item]):
         )
         return self._batches
 
-    def settled(self) -> AbstractContextManager[None]:
+    def settled(self) -> AbstractContextManager[object]:
         """Within the block, exactly what the consumer has received is accepted or confirmed."""
         return self._batches.settled() if self._batches else nullcontext()
 

@@ -17,6 +17,7 @@ from ktrio._streams.log import (
     LogUnavailable,
     job_logs,
     logs,
+    logs_in_batches,
 )
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "forward_port",
     "job_logs",
     "logs",
+    "logs_in_batches",
     "open_attach",
     "open_exec",
     "open_port",

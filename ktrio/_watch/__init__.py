@@ -9,7 +9,7 @@ from ktrio._watch._events import (
     NamespaceMarker,
     WatchStatistics,
 )
-from ktrio._watch._handle import Watch, list_again
+from ktrio._watch._handle import Watch, list_again, watch_in_batches
 from ktrio._watch._notices import (
     Advanced,
     Connected,
@@ -53,4 +53,5 @@ __all__ = [
     "list_again",
     "watch",
     "watch_each_namespace",
+    "watch_in_batches",
 ]

@@ -19,6 +19,8 @@ class Cursor:
         self._server = start.server
         #: Follows what the consumer has received; the machine's own position runs ahead of it.
         self.position = start.position
+        #: The same, unless events are made ahead of a consumer in another thread.
+        self.made = self.position
 
     def token(self) -> Token:
         collection = self.source.description if self.source.resolved else None
@@ -26,12 +28,22 @@ class Cursor:
 
     def forget_objects(self) -> None:
         """For a consumer that can take no token: they are as large as one."""
-        self.position = Position(self.position.version, None)
+        self.position = self.made = Position(self.position.version, None)
 
-    def accept(self, item: Change | Marker) -> Event[Any] | Marker | None:
+    def work_ahead(self) -> None:
+        """From here on, what `accept` has made counts as received only after `confirm`."""
+        self.made = Position(self.position.version, None)
+
+    def confirm(self, item: Change | Marker) -> None:
         self.position.advance(item)
         if isinstance(item, Marker):
             self._server = fingerprint(self.source.server)
+
+    def accept(self, item: Change | Marker) -> Event[Any] | Marker | None:
+        self.made.advance(item)
+        if isinstance(item, Marker):
+            if self.made is self.position:
+                self._server = fingerprint(self.source.server)
             return item if self._markers else None
         obj: Resource
         if item.fields is not None and item.identity is not None:

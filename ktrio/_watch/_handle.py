@@ -9,7 +9,7 @@ import trio
 from typing_extensions import TypeVar
 
 from ktrio._client import Source
-from ktrio._core import Producer, Sink
+from ktrio._core import Batches, Producer, Sink
 from ktrio._watch._events import Event, WatchStatistics
 from ktrio._watch._parts import Parts
 from ktrio._watch._progress import statistics
@@ -64,12 +64,14 @@ class Watch(Generic[T, E]):
         Of several namespaces it is the oldest, so resuming from it may repeat events.
         """
         self._check_received_is_known()
-        return self._parts.version
+        with self._producer.settled():
+            return self._parts.version
 
     def resume_token(self) -> bytes:
         """For `resume=`, even after the history has expired. Take it after handling an event."""
         self._check_received_is_known()
-        return encode_tokens([part.cursor.token() for part in self._parts.active])
+        with self._producer.settled():
+            return encode_tokens([part.cursor.token() for part in self._parts.active])
 
     def _check_received_is_known(self) -> None:
         if self._producer.feeds_channel:
@@ -106,6 +108,11 @@ class Watch(Generic[T, E]):
         if self._producer.unused:
             self._parts.forget_objects()
         await self._producer.send_to(channel, task_status)
+
+
+def watch_in_batches(watch: Watch[Any, Any]) -> Batches[Any]:
+    """Its events, for a consumer in another thread. Call it before the watch is entered."""
+    return watch._producer.in_batches(watch._parts.accept, watch._parts.work_ahead())
 
 
 def list_again(watch: Watch[Any, Any]) -> None:

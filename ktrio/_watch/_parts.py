@@ -74,6 +74,14 @@ class Parts:
         for part in self._possible:
             part.cursor.forget_objects()
 
+    def work_ahead(self) -> Callable[[Any], None]:
+        """Gives the function that confirms the receipt of what `accept` was given."""
+        for part in self._possible:
+            part.cursor.work_ahead()
+        if self.merged:
+            return lambda sent: sent[0].cursor.confirm(sent[1])
+        return self.active[0].cursor.confirm
+
     @property
     def version(self) -> str | None:
         """The consumer has received every change up to this one."""
@@ -91,7 +99,8 @@ class Parts:
             self._listing.add(part)
         elif accepted.type is MarkerType.SYNCED:
             self._listing.remove(part)
-        marker, last = Marker(accepted.type, self.version), self._last_marker
+        version = oldest([each.cursor.made.version for each in self.active])
+        marker, last = Marker(accepted.type, version), self._last_marker
         if marker.type is MarkerType.SYNCING:
             is_news = marker != last
         elif marker.type is MarkerType.SYNCED:

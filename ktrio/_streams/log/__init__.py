@@ -1,7 +1,7 @@
 """Logs: the resume logic, the requests, a container's runs, and pods that come and go."""
 
 from ktrio._streams.log._lines import LogLine
-from ktrio._streams.log._logs import Logs, job_logs, logs
+from ktrio._streams.log._logs import Logs, job_logs, logs, logs_in_batches
 from ktrio._streams.log._notices import (
     LogEnded,
     LogGap,
@@ -24,4 +24,5 @@ __all__ = [
     "Logs",
     "job_logs",
     "logs",
+    "logs_in_batches",
 ]

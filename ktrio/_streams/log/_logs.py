@@ -14,6 +14,7 @@ from ktrio._client import (
     without_filters,
 )
 from ktrio._core import (
+    Batches,
     Notice,
     Notifier,
     Producer,
@@ -96,6 +97,12 @@ class Logs:
         With `nursery.start`, it reports started once the pods have been found.
         """
         await self._producer.send_to(channel, task_status)
+
+
+def logs_in_batches(logs: Logs) -> Batches[LogLine]:
+    """Its lines, for a consumer in another thread. Call it before `logs` is entered."""
+    # A notice is emitted when it is confirmed, so that it keeps its place among the lines.
+    return logs._producer.in_batches(lambda x: x if isinstance(x, LogLine) else None, logs._accept)
 
 
 def logs(
