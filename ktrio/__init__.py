@@ -64,7 +64,7 @@ from ktrio.models import (
 if _typing.TYPE_CHECKING:
     import cattrs as _cattrs
 
-    from ktrio import conditions, notices
+    from ktrio import aio, blocking, conditions, notices
     from ktrio._cache import (
         Informer,
         Subscription,
@@ -126,7 +126,7 @@ if _typing.TYPE_CHECKING:
 else:
     # The rest is imported when first used, which spares a script that only reads or watches.
     def __getattr__(name):
-        if name in ("conditions", "notices"):
+        if name in ("aio", "blocking", "conditions", "notices"):
             return _importlib.import_module(f"ktrio.{name}")
         if name == "converter":
             return _get_converter()
@@ -227,7 +227,9 @@ __all__ = [
     "WorkQueue",
     "__version__",
     "add_finalizer",
+    "aio",
     "apply_all",
+    "blocking",
     "children",
     "conditions",
     "connect",

@@ -19,6 +19,7 @@ SNAPSHOT = Path(__file__).parent / "data" / "api.txt"
 MADE_FOR_YOU = {
     *("Children", "Client", "Collection", "FaultProxy", "Informer", "Logs", "Nodes"),
     *("PodProcess", "Subscription", "Watch"),
+    *("ForwardedPort", "ReceiveStream", "SendStream", "Stream"),
 }
 PROTOCOLS = {"__aenter__", "__aiter__", "__anext__", "__call__", "__enter__", "__iter__", "__len__"}
 

@@ -7,7 +7,18 @@ import time
 
 from tests.bench import docs, report
 from tests.bench.harness import ROOT, Bench
-from tests.bench.rows import calls, commands, deploy, events, idle, imports, latency, scale, sync
+from tests.bench.rows import (
+    calls,
+    commands,
+    deploy,
+    doors,
+    events,
+    idle,
+    imports,
+    latency,
+    scale,
+    sync,
+)
 
 ROWS = {
     "real": events.real,
@@ -28,6 +39,8 @@ ROWS = {
     "import": imports.imports,
     "lists": sync.lists,
     "exec": commands.commands,
+    "doors": doors.watch,
+    "blocking": doors.get,
     "deploy": deploy.deploy,
 }
 

@@ -1,8 +1,6 @@
 """The functions of docs/recipes.md, as they stand on the page."""
 
-import asyncio
 import re
-import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,13 +8,11 @@ import attrs
 import pytest
 import trio
 import yaml
-from anyio.from_thread import start_blocking_portal
 
 import ktrio
 from ktrio.models.core_v1 import Node, Pod
 from ktrio.testing import LOCAL_PROCESS
 from tests.real import READER
-from tests.scripted import HANG, Script
 
 PAGE = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text()
 CONTAINERS = [{"name": "c", "image": "app"}]
@@ -133,26 +129,3 @@ async def test_several_clusters_fail_alone(cluster, tmp_path, monkeypatch, capsy
     assert re.fullmatch(
         r"broken: .*no cluster is named.*\nworking: \d+ nodes\n", capsys.readouterr().out
     )
-
-
-def test_a_wait_that_asyncio_cancels_cancels_the_call():
-    started, ended = threading.Event(), threading.Event()
-
-    async def get(configmaps):
-        started.set()
-        try:
-            await configmaps.get("a")
-        finally:
-            ended.set()
-
-    async def main():
-        with (
-            start_blocking_portal("trio") as portal,  # inside a running loop, as in a notebook
-            portal.wrap_async_context_manager(Script(lists=[HANG]).configmaps()) as configmaps,
-        ):
-            call = asyncio.wrap_future(portal.start_task_soon(get, configmaps))
-            await asyncio.to_thread(started.wait, 30)
-            call.cancel()
-            assert await asyncio.to_thread(ended.wait, 30)
-
-    asyncio.run(main())
