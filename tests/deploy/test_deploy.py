@@ -300,3 +300,22 @@ async def test_nothing_is_pruned_while_a_kind_of_the_set_cannot_be_listed(client
             await ktrio.undeploy(client, "shop")
     assert await names(client) == ["a", "mend"]
     assert actions(await deploy([cm("mend")]))[1:] == [("delete", "a"), ("delete", "s")]
+
+
+async def test_an_object_waits_for_a_webhook_that_the_same_deploy_starts(client, deploy):
+    group, refusals = new_group(), 2
+
+    async def starting(call, send):
+        nonlocal refusals
+        if call.method == "PATCH" and call.name == "w" and refusals:
+            refusals -= not call.dry_run
+            status = {"code": 500, "message": 'failed calling webhook "check.example.com"'}
+            raise ktrio.ServerError("no endpoints", status)
+        return await send(call)
+
+    await ktrio.apply_all(client, [crd(group)])
+    with intercepting(starting):
+        with pytest.raises(ktrio.ServerError):
+            await deploy([widget(group)])
+        await deploy([widget(group), deployment("webhook")], wait=False)
+    assert (refusals, await names(client, f"widgets.{group}")) == (0, ["w"])
