@@ -1,5 +1,7 @@
 """Follow every pod labelled app=web, now and later, until Ctrl-C. Gaps go to stderr."""
 
+# run by tests/streams/test_manual.py
+
 import sys
 
 import ktrio

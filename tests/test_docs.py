@@ -59,7 +59,7 @@ def examples(*, node):
     return [
         path.name
         for path in EXAMPLES
-        if path.name not in (*ENDLESS, "pod_logs.py") and not run_by(path)  # tests/streams has it
+        if path.name not in ENDLESS and not run_by(path)
         if bool(says(path, "needs a node")) == node
     ]
 

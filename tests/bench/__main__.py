@@ -17,6 +17,7 @@ from tests.bench.rows import (
     imports,
     latency,
     scale,
+    shards,
     sync,
 )
 
@@ -42,6 +43,7 @@ ROWS = {
     "doors": doors.watch,
     "blocking": doors.get,
     "deploy": deploy.deploy,
+    "shards": shards.shards,
 }
 
 

@@ -102,6 +102,9 @@ class Worker:
         if not self._process.stdout.readline():
             self.result()
 
+    def terminate(self):
+        self._process.terminate()
+
     def result(self):
         output, _ = self._process.communicate(timeout=WORKER_TIMEOUT)
         if self._process.returncode:
