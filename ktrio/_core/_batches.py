@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from operator import length_hint
 from typing import Any, Generic, TypeVar
 
@@ -10,12 +10,13 @@ import trio
 
 Item = TypeVar("Item")
 
-# A crossing costs as much as ten events, so a burst waits this long for more. A lone item does not.
-_LINGER_SECONDS = 0.004
+# Waking another thread costs as much as several events. So when items come several at a time, and
+# the last batch was no longer ago than this, a batch waits so long for more. Others do not wait.
+_LINGER_SECONDS = 0.025
 
 
 class Batches(Generic[Item]):
-    """Trio's thread calls `gather` and then `hand_over`, each time that `items` has run out.
+    """Trio's thread calls `gather`, and then `advance` each time that `items` has run out.
 
     `receive` must lose nothing when it is cancelled, and `waiting` says how much it has ready.
     `prepare` gives the item for what was received, or `None` to skip it. `confirm` gets the same
@@ -25,9 +26,9 @@ class Batches(Generic[Item]):
     def __init__(
         self,
         receive: Callable[[], Awaitable[Any]],
-        waiting: Callable[[], int] = lambda: 0,
+        waiting: Callable[[], int],
         *,
-        limit: int = 128,
+        limit: int = 64,
         prepare: Callable[[Any], Item | None] = lambda sent: sent,
         confirm: Callable[[Any], object] = lambda sent: None,
     ) -> None:
@@ -48,6 +49,7 @@ class Batches(Generic[Item]):
         self._next_sent: list[Any] = []
         #: What gave no item. It ends a batch, since it is confirmed only after that.
         self._skipped: Any = None
+        self._was_several = False
 
     @property
     def untaken(self) -> int:
@@ -62,27 +64,23 @@ class Batches(Generic[Item]):
                 self._confirmed = index + 1
         return self._lock  # not a generator, which an interrupt could leave holding it
 
+    @property
+    def is_gathered(self) -> bool:
+        """Whether `advance` has anything to do."""
+        return bool(self._next_items) or self._skipped is not None
+
     async def gather(self) -> None:
-        """Wait until there is a next batch. Cancelling this loses nothing."""
-        if self._next_items:
-            return
-        while not self._next_items:
-            with self.settled():
-                self._sent, self._confirmed = [], 0
-                if (skipped := self._skipped) is not None:
-                    self._skipped = None
-                    self._confirm(skipped)
-            if self._waiting():
-                # What is there already is had even if the caller's deadline is very short.
-                with trio.CancelScope(shield=True, relative_deadline=1):
+        """Wait for a next batch. If this raises, what came before the error is gathered."""
+        began = trio.current_time()
+        self._add(await self._receive())
+        if waiting := self._waiting():
+            is_busy = self._was_several and trio.current_time() - began < _LINGER_SECONDS
+            with trio.move_on_after(_LINGER_SECONDS):
+                for _ in range(self._limit if is_busy else waiting):
+                    if self._skipped is not None or len(self._next_items) >= self._limit:
+                        break
                     self._add(await self._receive())
-            else:
-                self._add(await self._receive())
-        if self._waiting():
-            # An error comes again at the next call, after the items that were before it.
-            with trio.move_on_after(_LINGER_SECONDS), suppress(Exception):
-                while self._skipped is None and len(self._next_items) < self._limit:
-                    self._add(await self._receive())
+        self._was_several = len(self._next_items) > 1
 
     def _add(self, sent: Any) -> None:
         if (item := self._prepare(sent)) is None:
@@ -91,9 +89,13 @@ class Batches(Generic[Item]):
             self._next_items.append(item)
             self._next_sent.append(sent)
 
-    def hand_over(self) -> None:
-        with self._lock:
-            self._sent, self.items = self._next_sent, iter(self._next_items)
+    def advance(self) -> None:
+        """Put the gathered items in `items`, or after those, confirm what was skipped."""
+        with self.settled():
+            self._sent, self._confirmed, self.items = self._next_sent, 0, iter(self._next_items)
+            if not self._next_items:
+                skipped, self._skipped = self._skipped, None
+                self._confirm(skipped)
             self._next_sent, self._next_items = [], []
 
     def close(self) -> None:

@@ -155,7 +155,7 @@ class Producer(Generic[Sent, Item]):
         self._batches = Batches(
             partial(self.receive, in_loop=True),
             self._sink.__len__,
-            limit=self._max_buffer_size,
+            limit=self._max_buffer_size // 2,  # one batch is being read, and the next is ready
             prepare=prepare,
             confirm=confirm,
         )

@@ -4,7 +4,7 @@ A door turns each call into a `Job`, and waits for it in its own way. Nothing he
 """
 
 from ktrio._doors._facade import Anchor, Facade, Request, asked, listed, open_client, started
-from ktrio._doors._feeds import Chunks, Feed
+from ktrio._doors._feeds import Chunks, Feed, Pages
 from ktrio._doors._jobs import Block, Job, Question, seconds_of
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Facade",
     "Feed",
     "Job",
+    "Pages",
     "Question",
     "Request",
     "asked",

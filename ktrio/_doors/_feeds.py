@@ -1,18 +1,16 @@
-"""Streams. What a job receives stays here until the caller takes it, so a cancelled job loses none.
+"""Streams. What Trio receives stays here until the caller takes it, so an ended wait loses none.
 
 The caller takes an item with `for item in ....items: return item`, and calls nothing after that:
 Python raises KeyboardInterrupt at calls.
 """
 
-from collections.abc import Iterator
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator, Iterator
 from functools import partial
 from operator import length_hint
 from typing import Any
 
 import trio
 
-from ktrio._cache import Subscription
 from ktrio._core import Batches, check_count
 from ktrio._doors._facade import Anchor, Request
 from ktrio._doors._jobs import Block, Job, seconds_of
@@ -26,76 +24,113 @@ def _batches_of(stream: Any) -> tuple[str, Batches[Any]]:
         return "the watch", watch_in_batches(stream)
     if isinstance(stream, Logs):
         return "the log", logs_in_batches(stream)
-    if isinstance(stream, Subscription):
-        return "the subscription", Batches(stream.__anext__, lambda: stream.statistics().backlog)
-    return "the listing", Batches(stream.__anext__, limit=1)
+    return "the subscription", Batches(stream.__anext__, lambda: stream.statistics().backlog)
 
 
 class Feed(Block):
-    """The block of a watch, a log, a subscription or pages, and the items that come from it."""
+    """The block of a watch, a log or a subscription, and a task that brings its batches.
+
+    A caller with no item adds a bell, and calls `poll` each time that it rings. While it keeps up,
+    the task is waiting for the server, so Trio's thread need not be woken.
+    """
 
     def __init__(self, request: Request) -> None:
-        self.stream = stream = request.call()
-        name, self.batches = _batches_of(stream)
+        self.stream = request.call()
+        name, self.batches = _batches_of(self.stream)
         super().__init__(request.anchor.thread, self._block, name=name, notices=request.notices)
-        #: Pages have none. One that failed can be asked for again, but other errors are final.
-        self._has_block = isinstance(stream, AbstractAsyncContextManager)
-        self._turn = trio.Lock()
+        self._pump = Job(self.thread, self._bring_batches, name=name)
+        #: Set while the task has yet to start, or waits for the caller.
+        self._parked: trio.Event | None = trio.Event()
+        self._at_end = False
 
     @classmethod
     def anchored(cls, request: Request) -> "tuple[Feed, Anchor]":
         return (feed := cls(request)), Anchor(feed, request.anchor)
 
-    def refill(self, seconds: float) -> Job:
-        """The job gives false at the stream's end. After `seconds` there may still be no item."""
-        if self.done:
+    def poll(self) -> bool:
+        """Whether there is an item, an error or the end. If not, more is asked for."""
+        if length_hint(self.batches.items) or self._at_end or self.error:
+            return True
+        if self._parked is not None and not self.thread.submit(self._unpark):
+            self._refuse()
+        return self.done
+
+    def is_exhausted(self) -> bool:
+        """Raises the stream's error, once the items before it have been taken."""
+        if length_hint(self.batches.items):
+            return False
+        if not self._at_end:
             self.check_open()
-        return Job(self.thread, partial(self._refill, seconds), name=self.name)
+        return self._at_end
+
+    # The rest runs in Trio's thread.
 
     def _block(self) -> Any:
         if isinstance(self.stream, Watch | Logs):
             self._usable.set()  # entering waits for every namespace, which a loop must not
-        return self.stream if self._has_block else nullcontext()
+        return self.stream
 
-    async def _refill(self, seconds: float) -> bool:
+    def _unpark(self) -> None:
         self._spawn()
-        with trio.move_on_after(seconds):
-            await self.wait_usable()
-            try:
-                self._turn.acquire_nowait()  # no checkpoint, so even a short deadline gets items
-            except trio.WouldBlock:
-                await self._turn.acquire()
-            try:
-                return length_hint(self.batches.items) > 0 or await self._next_batch()
-            finally:
-                self._turn.release()
-        return True
+        self._pump._spawn()
+        if self._parked is not None:
+            self._parked.set()
 
-    async def _next_batch(self) -> bool:
-        error = None
-        try:
+    async def _bring_batches(self) -> None:
+        self._parked, error = None, None
+        await self._usable.wait()
+        while error is None:
             try:
                 await self.batches.gather()
             except Exception as raised:
                 error = raised
+            while self.batches.is_gathered:
+                await self._wanted()
+                self.batches.advance()
+                self._ring()
+        await self._wanted()
+        if isinstance(error, StopAsyncIteration):
+            self._at_end = True
+        else:
+            self.fail(error)
+        self._ring()
+
+    async def _wanted(self) -> None:
+        """Wait until the caller has taken all that it was given, and has come back for more."""
+        while True:
             if self.notices:  # as on Trio, a notice comes before what follows it
                 await self.notices.delivered()
-        finally:
-            if not (self.error or self._left.is_set() or (self.notices and self.notices.busy)):
-                self.batches.hand_over()
-        if isinstance(error, StopAsyncIteration) and not self.error:
-            return False
-        self.check_open()
-        if error is None:
-            return True
-        if self._has_block:
-            self.heard = True
-            self.fail(error)
-        raise error
+            self._parked = trio.Event()  # before the look, or the caller could slip in between
+            is_open = not (self.error or self._left.is_set())
+            if is_open and self.bells and not length_hint(self.batches.items):
+                self._parked = None
+                return
+            await self._parked.wait()
 
     def _leave(self, failed: bool) -> None:
         self.batches.close()
         super()._leave(failed)
+
+    def _finish(self) -> None:
+        self._pump.abort()
+        super()._finish()
+
+
+class Pages:
+    """Each is asked for only when the caller wants it."""
+
+    def __init__(self, request: Request) -> None:
+        self.items: Iterator[Any] = iter(())
+        self._thread = request.anchor.thread
+        self._pages: AsyncIterator[Any] = request.call()
+
+    def refill(self) -> Job:
+        """At the end, `items` stays empty."""
+        return Job(self._thread, self._refill, name="pages")
+
+    async def _refill(self) -> None:
+        if not length_hint(self.items) and (page := await anext(self._pages, None)) is not None:
+            self.items = iter([page])
 
 
 class Chunks:

@@ -216,6 +216,7 @@ class Block(Job):
         #: The caller has had the error, or has no need of it.
         self.heard = False
         self._open = open
+        #: It has been entered, or never will be.
         self._usable = trio.Event()
         self._left = trio.Event()
 
@@ -238,12 +239,6 @@ class Block(Job):
             raise self.error or self._closed()
 
     # The rest runs in Trio's thread.
-
-    async def wait_usable(self) -> None:
-        """No checkpoint, if there is nothing to wait for."""
-        if not self._usable.is_set():
-            await self._usable.wait()
-        self.check_open()
 
     def tell(self, function: Callable[..., Any], /, *args: Any) -> None:
         function(*args)  # nobody is waiting

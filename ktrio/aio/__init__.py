@@ -66,6 +66,7 @@ from ktrio._watch import (
 from ktrio.aio._facades import (
     Base,
     Items,
+    PageIterator,
     ReceiveStream,
     SendStream,
     Stream,
@@ -321,7 +322,7 @@ class Collection(Base, Generic[T]):
         Each page is fetched when you ask for it, and all are as of the same moment. Raises
         `Expired` if you take longer than the server keeps history, which is usually five minutes.
         """
-        return Items(bind(_client.Collection.pages, self, size=size))
+        return PageIterator(bind(_client.Collection.pages, self, size=size))
 
     @overload
     async def create(

@@ -1,7 +1,6 @@
 """What the generated classes and functions are built from."""
 
 import asyncio
-import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
@@ -10,8 +9,8 @@ from typing import Any, Generic, Self, TypeVar
 
 import trio
 
-from ktrio._doors import Anchor, Chunks, Facade, Feed, Request, open_client
-from ktrio.aio._waiting import enter, leave, run
+from ktrio._doors import Anchor, Chunks, Facade, Feed, Pages, Request, open_client
+from ktrio.aio._waiting import enter, leave, run, wait_for_items
 
 Item = TypeVar("Item")
 F = TypeVar("F")
@@ -83,9 +82,22 @@ class Items(Base, Generic[Item]):
             # No await lies between taking an item and returning it.
             for item in self._batches.items:
                 return item
-            if not await run(self._feed.refill(math.inf)):
-                raise StopAsyncIteration
+            await wait_for_items(self._feed)
             self._streak_ends = monotonic() + _MAX_STREAK_SECONDS
+
+
+class PageIterator:
+    def __init__(self, request: Request) -> None:
+        self._anchor, self._pages = request.anchor, Pages(request)
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Any:
+        await run(self._pages.refill())
+        for page in self._pages.items:
+            return page
+        raise StopAsyncIteration
 
 
 class SendStream(Base):

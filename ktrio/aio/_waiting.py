@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from ktrio._doors import Block, Job, Question
+from ktrio._doors import Block, Feed, Job, Question
 
 
 async def run(job: Job) -> Any:
@@ -30,6 +30,13 @@ async def leave(block: Block, raised: BaseException | None = None) -> None:
         return ask()
     await _see_through(block, ask, lambda: block.done)
     block.raise_unheard(raised)
+
+
+async def wait_for_items(feed: Feed) -> None:
+    """At the stream's end it raises StopAsyncIteration."""
+    await _wait(feed, feed.thread.check_caller, feed.poll)
+    if feed.is_exhausted():
+        raise StopAsyncIteration
 
 
 async def _see_through(job: Job, begin: Callable[[], None], until: Callable[[], bool]) -> None:

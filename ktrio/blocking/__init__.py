@@ -63,6 +63,7 @@ from ktrio.blocking._facades import (
     ForwardedPort,
     Items,
     Opened,
+    PageIterator,
     ReceiveStream,
     SendStream,
     Stream,
@@ -313,7 +314,7 @@ class Collection(Base, Generic[T]):
         Each page is fetched when you ask for it, and all are as of the same moment. Raises
         `Expired` if you take longer than the server keeps history, which is usually five minutes.
         """
-        return Items(bind(_client.Collection.pages, self, size=size))
+        return PageIterator(bind(_client.Collection.pages, self, size=size))
 
     @overload
     def create(

@@ -8,8 +8,8 @@ from typing import Any, Generic, Self, TypeVar
 
 import trio
 
-from ktrio._doors import Anchor, Chunks, Facade, Feed, Request, open_client, seconds_of
-from ktrio.blocking._waiting import enter, leave, run
+from ktrio._doors import Anchor, Chunks, Facade, Feed, Pages, Request, open_client, seconds_of
+from ktrio.blocking._waiting import enter, leave, run, wait_for_items
 
 Item = TypeVar("Item")
 F = TypeVar("F", bound=Facade)
@@ -77,11 +77,7 @@ class Items(_Closable, Generic[Item]):
                 deadline = monotonic() + self._timeout
             elif monotonic() >= deadline:
                 raise TimeoutError(f"nothing came from {self._feed.name} in {self._timeout:g} s")
-            self._refill(deadline)
-
-    def _refill(self, deadline: float) -> None:
-        if not run(self._feed.refill(max(0, deadline - monotonic()))):
-            raise StopIteration
+            wait_for_items(self._feed, deadline)
 
 
 class _Loop(Generic[Item]):
@@ -99,7 +95,21 @@ class _Loop(Generic[Item]):
         while monotonic() < self._deadline:
             for item in self._items._batches.items:
                 return item
-            self._items._refill(self._deadline)
+            wait_for_items(self._items._feed, self._deadline)
+        raise StopIteration
+
+
+class PageIterator:
+    def __init__(self, request: Request) -> None:
+        self._anchor, self._pages = request.anchor, Pages(request)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        run(self._pages.refill())
+        for page in self._pages.items:
+            return page
         raise StopIteration
 
 

@@ -1,17 +1,20 @@
 """How a thread waits for a job. An interrupt, or any error that a signal raises, cancels it."""
 
 import inspect
+import math
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
+from time import monotonic
 from typing import Any
 
-from ktrio._doors import Block, Job, Question
+from ktrio._doors import Block, Feed, Job, Question
 
 # An interrupt that is no real signal, as in a notebook on Windows, wakes no thread that waits.
 _POLL_SECONDS = 0.1
+_LONG = 3600.0
 
 
 def run(job: Job) -> Any:
@@ -37,6 +40,13 @@ def leave(block: Block, raised: BaseException | None = None) -> None:
     block.raise_unheard(raised)
 
 
+def wait_for_items(feed: Feed, deadline: float) -> None:
+    """At the deadline it returns with none. At the stream's end it raises StopIteration."""
+    _wait(feed, feed.thread.check_caller, feed.poll, deadline=deadline)
+    if feed.is_exhausted():
+        raise StopIteration
+
+
 def _see_through(job: Job, begin: Callable[[], None], until: Callable[[], bool]) -> None:
     job.thread.check_caller()
     try:
@@ -50,10 +60,15 @@ def _see_through(job: Job, begin: Callable[[], None], until: Callable[[], bool])
 
 
 def _wait(
-    job: Job, begin: Callable[[], None], until: Callable[[], bool], *, answering: bool = True
+    job: Job,
+    begin: Callable[[], None],
+    until: Callable[[], bool],
+    *,
+    answering: bool = True,
+    deadline: float = math.inf,
 ) -> None:
     news: SimpleQueue[None] = SimpleQueue()  # unlike a Condition, no interrupt can corrupt it
-    poll = _POLL_SECONDS if threading.current_thread() is threading.main_thread() else None
+    poll = _POLL_SECONDS if threading.current_thread() is threading.main_thread() else _LONG
     job.bells.append(bell := partial(news.put, None))
     try:
         begin()
@@ -61,10 +76,10 @@ def _wait(
             over = until()
             while answering and job.questions:
                 _answer(job.questions.popleft())
-            if over:
+            if over or (left := deadline - monotonic()) <= 0:
                 return
             with suppress(Empty):
-                news.get(timeout=poll)
+                news.get(timeout=min(poll, left))
     finally:
         job.bells.remove(bell)
 

@@ -54,7 +54,8 @@ from typing_extensions import TypeVar
 from ktrio import {folders}
 from ktrio._core import publish
 from ktrio._doors import asked, listed, started
-from ktrio.{door}._facades import Base, Items, bind, call, connected, opened, {by_hand}
+from ktrio.{door}._facades import Base, Items, PageIterator, bind, call, connected, opened
+from ktrio.{door}._facades import {by_hand}
 {imports}
 
 if TYPE_CHECKING:
@@ -218,7 +219,7 @@ class Door:
         elif _head(node.returns) in STREAMS:
             kind, body = "stream", f"{_head(node.returns)}({request}$)"
         elif _head(node.returns) == "AsyncIterator":
-            body = f"Items({request})"
+            body = f"PageIterator({request})"
             returns = returns.removeprefix("Async") if self.blocks else returns
         else:
             body = f"self._trio.{node.name}"

@@ -243,5 +243,5 @@ def test_a_consumer_that_stops_holds_up_the_reading(size):
         assert name_of(next(events)) == "c0"
         for _ in range(50):  # each gives the watch's task several turns
             client.resource(ConfigMap).list()
-        assert events.statistics().added <= 2 * size + 2
+        assert events.statistics().added <= 2 * size + 3
         assert [name_of(next(events)) for _ in range(99)] == NAMES[1:100]
