@@ -41,7 +41,8 @@ class Batches(Generic[Item]):
         self._prepare = prepare
         self._confirm = confirm
         self._lock = threading.RLock()  # a signal handler may ask for a resume token
-        #: What lies behind `items`, and how much of that has been confirmed.
+        #: The last batch, what lies behind it, and how much of that has been confirmed.
+        self._batch = self.items
         self._sent: list[Any] = []
         self._confirmed = 0
         #: The next batch.
@@ -59,7 +60,7 @@ class Batches(Generic[Item]):
         """Within the block, exactly what the consumer has taken is confirmed."""
         with self._lock:
             # Confirmed first and counted second, so that an interrupt in between skips nothing.
-            for index in range(self._confirmed, len(self._sent) - length_hint(self.items)):
+            for index in range(self._confirmed, len(self._sent) - length_hint(self._batch)):
                 self._confirm(self._sent[index])
                 self._confirmed = index + 1
         return self._lock  # not a generator, which an interrupt could leave holding it
@@ -92,15 +93,13 @@ class Batches(Generic[Item]):
     def advance(self) -> None:
         """Put the gathered items in `items`, or after those, confirm what was skipped."""
         with self.settled():
-            self._sent, self._confirmed, self.items = self._next_sent, 0, iter(self._next_items)
+            self._sent, self._confirmed = self._next_sent, 0
+            self.items = self._batch = iter(self._next_items)
             if not self._next_items:
                 skipped, self._skipped = self._skipped, None
                 self._confirm(skipped)
             self._next_sent, self._next_items = [], []
 
     def close(self) -> None:
-        """Drop what has not been taken."""
-        with self._lock:
-            items, self.items = self.items, iter(())
-            del self._sent[len(self._sent) - length_hint(items) :]
-            self._next_sent, self._next_items = [], []
+        """Let no more be taken."""
+        self.items, self._next_items = iter(()), []

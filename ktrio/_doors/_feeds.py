@@ -77,8 +77,18 @@ class Feed(Block):
             self._parked.set()
 
     async def _bring_batches(self) -> None:
-        self._parked, error = None, None
+        self._parked = None
         await self._usable.wait()
+        try:
+            await self._bring_until_error()
+        except StopAsyncIteration:
+            self._at_end = True
+        except Exception as error:
+            self.fail(error)
+        self._ring()
+
+    async def _bring_until_error(self) -> None:
+        error = None
         while error is None:
             try:
                 await self.batches.gather()
@@ -89,11 +99,7 @@ class Feed(Block):
                 self.batches.advance()
                 self._ring()
         await self._wanted()
-        if isinstance(error, StopAsyncIteration):
-            self._at_end = True
-        else:
-            self.fail(error)
-        self._ring()
+        raise error
 
     async def _wanted(self) -> None:
         """Wait until the caller has taken all that it was given, and has come back for more."""
