@@ -64,6 +64,7 @@ from ktrio._core._tasks import ClientTasks
 from ktrio._core._text import printable
 from ktrio._core._version import __version__
 from ktrio._core._yaml import iter_documents, parse_documents, read_documents
+from ktrio._core._yaml_output import yaml_document
 
 __all__ = [
     "AlreadyExists",
@@ -131,4 +132,5 @@ __all__ = [
     "read_documents",
     "retry_on_conflict",
     "suppress_missing",
+    "yaml_document",
 ]

@@ -2,6 +2,6 @@
 
 from ktrio._operator._context import Context
 from ktrio._operator._declaration import Controller
-from ktrio._operator._operator import Operator
+from ktrio._operator._operator import Operator, definitions_of, granted_rules
 
-__all__ = ["Context", "Controller", "Operator"]
+__all__ = ["Context", "Controller", "Operator", "definitions_of", "granted_rules"]

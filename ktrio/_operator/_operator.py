@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import attrs
 import trio
@@ -11,8 +11,11 @@ import trio
 from ktrio._client import Client, check_segment
 from ktrio._core import Notice, check_callable, check_count, check_plain_function, check_type
 from ktrio._model import resource_type
+from ktrio._operator._blueprint import Blueprint, Rule, plain_rule
 from ktrio._operator._declaration import Controller, listed
+from ktrio._operator._manifests import Installation, as_models
 from ktrio._operator._reads import selector_terms
+from ktrio._operator._rights import as_rules, needed_rights
 from ktrio._operator._running import Replica
 from ktrio.models import Resource
 
@@ -69,6 +72,7 @@ class Operator:
         for controller in self.controllers:
             check_type("each of controllers", controller, Controller)
         self._check_managers()
+        _blueprint_of(self).check()
 
     def _check_managers(self) -> None:
         seen: dict[object, Controller[Any]] = {}
@@ -116,3 +120,82 @@ class Operator:
             on_notice=on_notice,
         )
         await replica.run(client, task_status)
+
+    def manifests(
+        self,
+        *,
+        image: str,
+        namespace: str,
+        replicas: int = 2,
+        tls_secret: str | None = None,
+        ca_bundle: bytes | None = None,
+        cert_manager: str | None = None,
+    ) -> list[Resource]:
+        """The objects that install it, as models. They hold no key, and are the same on every run.
+
+        They are its CRDs, a ServiceAccount with the least RBAC, a Service, a Deployment and its
+        disruption budget, and the webhook configurations. This does no I/O.
+
+        Args:
+            image: An image whose entry point calls `main`.
+            namespace: Where it runs. The Namespace itself is not among the objects.
+            replicas: How many pods run.
+            tls_secret: A Secret there with `tls.crt` and `tls.key` for the webhooks, which the pods
+                mount. Without it, the replicas make and renew their own.
+            ca_bundle: With `tls_secret`: the PEM of the authority that signed its certificate.
+            cert_manager: Or cert-manager's Certificate for that Secret, as `"namespace/name"`.
+        """
+        installation = Installation(
+            blueprint=_blueprint_of(self),
+            image=image,
+            namespace=namespace,
+            replicas=replicas,
+            tls_secret=tls_secret,
+            ca_bundle=ca_bundle,
+            cert_manager=cert_manager,
+        )
+        return installation.objects()
+
+    def main(
+        self,
+        argv: Sequence[str] | None = None,
+        *,
+        edit: Callable[[list[Any]], object] | None = None,
+    ) -> NoReturn:
+        """Be its command line, and exit. The commands are `run`, `manifests` and `install`.
+
+        `run` needs the extra `operator`. Call this in the main thread.
+
+        Args:
+            argv: The arguments; by default the program's.
+            edit: Gets the list of manifests before they are printed or installed, and changes it
+                in place: to give the pod a variable or more memory, say.
+        """
+        from ktrio._operator._command import Command  # which a replica in a test does not need
+
+        check_plain_function("edit", edit, optional=True)
+        command = Command(
+            blueprint=_blueprint_of(self), operate=self.run, manifests=self.manifests, edit=edit
+        )
+        raise SystemExit(command.main(argv))
+
+
+def _blueprint_of(operator: Operator) -> Blueprint:
+    return Blueprint(
+        name=operator.name,
+        controllers=operator.controllers,
+        crds=operator.crds,
+        webhooks=operator.webhooks,
+        rules=[plain_rule(rule) for rule in operator.rules],
+        namespaces=operator.namespaces,
+    )
+
+
+def granted_rules(operator: Operator, namespace: str) -> dict[str | None, list[Rule]]:
+    """What its manifests for `namespace` grant: by namespace, and under `None` everywhere."""
+    return as_rules(needed_rights(_blueprint_of(operator), namespace, certificates=True))
+
+
+def definitions_of(operator: Operator) -> list[Resource]:
+    """Its CRDs. One that its webhooks convert points at a Service that does not exist."""
+    return as_models(_blueprint_of(operator).definitions())

@@ -41,15 +41,19 @@ class Certificate:
             return None
 
     def _load(self) -> ssl.SSLContext:
-        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        # Not HTTP/2, which would send all of an API server's calls to one replica.
-        context.set_alpn_protocols(["http/1.1"])
         try:
             # With no password, OpenSSL would ask the terminal for that of an encrypted key.
-            context.load_cert_chain(*self._files, password="")
+            return server_context(*self._files, password=b"")
         except OSError as error:
             hint = "they must be a PEM certificate and its unencrypted key: "
             reason = f"{hint if isinstance(error, ssl.SSLError) else ''}{error}"
             message = f"cannot use tls.crt and tls.key in {self._folder}: {reason}"
             raise ConfigError(printable(message)) from error
-        return context
+
+
+def server_context(certificate: Path, key: Path, password: bytes) -> ssl.SSLContext:
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    # Not HTTP/2, which would send all of an API server's calls to one replica.
+    context.set_alpn_protocols(["http/1.1"])
+    context.load_cert_chain(certificate, key, password)
+    return context
