@@ -42,7 +42,7 @@ class Batches(Generic[Item]):
         self._confirm = confirm
         self._lock = threading.RLock()  # a signal handler may ask for a resume token
         #: The last batch, what lies behind it, and how much of that has been confirmed.
-        self._batch = self.items
+        self._batch: Iterator[Item] = self.items
         self._sent: list[Any] = []
         self._confirmed = 0
         #: The next batch.
@@ -94,7 +94,8 @@ class Batches(Generic[Item]):
         """Put the gathered items in `items`, or after those, confirm what was skipped."""
         with self.settled():
             self._sent, self._confirmed = self._next_sent, 0
-            self.items = self._batch = iter(self._next_items)
+            self._batch = iter(self._next_items)
+            self.items = self._batch
             if not self._next_items:
                 skipped, self._skipped = self._skipped, None
                 self._confirm(skipped)

@@ -39,8 +39,10 @@ class Feed(Block):
         name, self.batches = _batches_of(self.stream)
         super().__init__(request.anchor.thread, self._block, name=name, notices=request.notices)
         self._pump = Job(self.thread, self._bring_batches, name=name)
-        #: Set while the task has yet to start, or waits for the caller.
+        #: Not `None` while the task has yet to start, or waits for the caller.
         self._parked: trio.Event | None = trio.Event()
+        #: The batch after which the caller has asked for more, though it may have given up since.
+        self._used_up: Iterator[Any] | None = None
         self._at_end = False
 
     @classmethod
@@ -49,8 +51,9 @@ class Feed(Block):
 
     def poll(self) -> bool:
         """Whether there is an item, an error or the end. If not, more is asked for."""
-        if length_hint(self.batches.items) or self._at_end or self.error:
+        if length_hint(items := self.batches.items) or self._at_end or self.error:
             return True
+        self._used_up = items
         if self._parked is not None and not self.thread.submit(self._unpark):
             self._refuse()
         return self.done
@@ -107,8 +110,8 @@ class Feed(Block):
             if self.notices:  # as on Trio, a notice comes before what follows it
                 await self.notices.delivered()
             self._parked = trio.Event()  # before the look, or the caller could slip in between
-            is_open = not (self.error or self._left.is_set())
-            if is_open and self.bells and not length_hint(self.batches.items):
+            items, is_open = self.batches.items, not (self.error or self._left.is_set())
+            if is_open and not length_hint(items) and (self.bells or self._used_up is items):
                 self._parked = None
                 return
             await self._parked.wait()

@@ -27,7 +27,7 @@ def enter(block: Block, *, cancel: bool = True) -> Any:
     """Without `cancel`, an interrupt leaves the block to go on opening."""
     wait = _see_through if cancel else _wait
     wait(block, block.start, lambda: block.entered or block.done)
-    if not (block.entered and (cancel or not block.done)):
+    if not block.entered:
         block.check_open()
     return block.value
 

@@ -11,6 +11,7 @@ import time
 import traceback
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
 
 import httpx
@@ -111,6 +112,28 @@ def test_a_timeout_ends_a_loop_and_fails_next(configmaps):
         assert list(events) == []
         with pytest.raises(TimeoutError, match=r"nothing came from the watch in 0\.05 s"):
             next(events)
+
+
+def test_a_timeout_too_short_for_any_wait_still_lets_events_through(configmaps):
+    def has_event():
+        with suppress(TimeoutError):
+            return next(events)
+
+    events = blocking.watch(configmaps, timeout=1e-9)
+    until(has_event)
+
+
+def test_a_page_is_asked_for_again_after_an_error():
+    pages = [page(5, obj("a", 1), token="more"), refusal(403), page(5, obj("b", 2))]
+
+    async def test(configmaps):
+        pages = configmaps.pages(size=2)
+        assert len(await anext(pages)) == 1
+        with pytest.raises(ktrio.Forbidden):
+            await anext(pages)
+        assert [each.metadata.name async for page in pages for each in page] == ["b"]
+
+    on_asyncio(Script(lists=pages), test)
 
 
 def test_opening_may_time_out():
