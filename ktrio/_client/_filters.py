@@ -58,9 +58,19 @@ def is_selected(target: Target, ref: Reference) -> bool:
         return True
     if ref.body and (ref.uid or ref.body.version):
         given = ref.body.as_object()
-        return given.metadata.deletion_timestamp is not None or matches(scope, given) is not False
+        if given.metadata.deletion_timestamp is not None:
+            return True
+        return matches(scope, given) is not False and not _lacks_wanted_field(scope, given)
     place = {"name": ref.name, "namespace": ref.namespace or target.namespace}
     return not scope.labels and bool(matches(scope, from_dict(Object, {"metadata": place})))
+
+
+def _lacks_wanted_field(scope: Scope, obj: Resource) -> bool:
+    """As a pod without a node does. The server reads an absent field as its type's zero."""
+    return obj.kind != "PartialObjectMetadata" and any(
+        wanted not in ("", "0", "false") and not negate and _field_text(obj, field) is None
+        for field, wanted, negate in parse_field_selector(",".join(scope.fields))
+    )
 
 
 async def refuse_unselected(query: Query, verb: str, target: Target, stored: Resource) -> None:

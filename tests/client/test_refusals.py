@@ -165,6 +165,21 @@ async def test_so_does_a_write_to_a_subresource_or_by_a_field(client):
         await write(inside)
 
 
+async def test_an_object_that_lacks_the_selected_field_is_outside(recorded, proxy):
+    pods = recorded.resource(Pod)
+    pending = await pods.create(named("a", spec=POD_SPEC))
+    await pods.create(named("b", spec=POD_SPEC | {"nodeName": "n1"}))
+    on_node = pods.with_field("spec.nodeName", "n1")
+    for write in (on_node.delete, on_node.replace, lambda pod: on_node.patch_merge(pod, {})):
+        with pytest.raises(ktrio.NotOwned):
+            await write(pending)
+    for inside in (on_node, on_node.metadata_only(), pods.with_field("spec.nodeName", "")):
+        (pod,) = await inside.list()
+        proxy.requests.clear()
+        await inside.patch_merge(pod, {})
+        assert [request.method for request in proxy.requests] == ["PATCH"]
+
+
 @pytest.mark.parametrize("compress", [False, True])
 async def test_what_a_transform_dropped_is_not_erased(compress, client):
     configmaps = client.resource(ConfigMap)
