@@ -37,7 +37,7 @@ def needs_schema(obj: Resource) -> bool:
 
 
 def _is_blank(report: Report) -> bool:
-    return not report.status and builtin_model(report.api_version, report.kind) is None
+    return not report.has_status and builtin_model(report.api_version, report.kind) is None
 
 
 def _announced(report: Report) -> Verdict | None:

@@ -49,6 +49,10 @@ class Part:
     def __bool__(self) -> bool:
         return bool(self._values)
 
+    @property
+    def has_values(self) -> bool:
+        return any(value not in (None, [], {}) for value in self._values.values())
+
     def part(self, key: str) -> "Part":
         return Part(self._values.get(key))
 
@@ -89,6 +93,14 @@ class Report:
         metadata = whole.part("metadata")
         self.generation = metadata.number("generation")
         self.terminating = bool(metadata.text("deletionTimestamp"))
+        self._metadata = metadata
+
+    @property
+    def has_status(self) -> bool:
+        """Whether anyone has reported. A CRD's defaults make a status too, which nobody owns."""
+        owned = [entry.part("fieldsV1") for entry in self._metadata.parts("managedFields")]
+        is_written = not owned or any(fields.part("f:status") for fields in owned)
+        return bool(self.conditions) or (is_written and self.status.has_values)
 
     def is_a(self, group: str, kind: str) -> bool:
         """Other groups have a Service or a Job too. An object made by hand may name no group."""

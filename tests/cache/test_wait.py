@@ -338,6 +338,24 @@ async def test_a_new_custom_object_is_ready_at_once_only_if_its_crd_has_no_condi
         assert done["status"] == READY
 
 
+@pytest.mark.parametrize("default", [{"replicas": 0}, {"conditions": []}])
+async def test_a_status_of_defaults_does_not_make_a_new_object_ready(client, default):
+    definition = crd(group := new_group(), "Widget")
+    entries = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    fields = {"conditions": {"type": "array", "items": entries}, "replicas": {"type": "integer"}}
+    status = {"type": "object", "default": default, "properties": fields}
+    version = definition["spec"]["versions"][0]
+    version["schema"]["openAPIV3Schema"]["properties"] = {"status": status}
+    version["subresources"] = {"status": {}}
+    await ktrio.apply_all(client, [definition])
+    widgets = client.resource(api_version=f"{group}/v1", kind="Widget")
+    made = await widgets.create({"metadata": {"name": "x"}, "spec": {"size": 1}})
+    assert made["status"] == default
+    reported = {"replicas": 1}
+    done = await wait_during(widgets, made, conditions.ready(), lambda: report(widgets, reported))
+    assert done["status"]["replicas"] == 1
+
+
 WAITING = {"name": "web", "state": {"waiting": {"reason": "ImagePullBackOff"}}}
 PULLING = page(1, obj("x", 1, status={"phase": "Pending", "containerStatuses": [WAITING]}))
 
