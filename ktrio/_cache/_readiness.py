@@ -8,7 +8,8 @@ from ktrio.models import Resource, builtin_model
 TERMINATING = in_progress("is being deleted")
 
 # What kinds that have no Ready condition say in its place, such as an APIService or a Gateway.
-_IN_PLACE_OF_READY = ("Available", "Accepted", "Programmed")
+# Crossplane says only `Synced` of an object that it cannot even begin to make.
+_IN_PLACE_OF_READY = ("Available", "Accepted", "Programmed", "Synced")
 
 
 def readiness(obj: Resource, *, has_conditions: bool) -> Verdict:

@@ -185,6 +185,7 @@ BALANCER = {"type": "LoadBalancer"}
         ("a.io/v1 Widget", {}, says("Stalled=True", observedGeneration=1), NOT_YET, "generation"),
         ("a.io/v1 Widget", {}, says("NotReady=True:Creating", **SEEN), NOT_YET, "Creating"),
         ("a.io/v1 Gateway", {}, says("Accepted=True", "Programmed=Unknown"), NOT_YET, "Programmed"),
+        ("a.io/v1 Bucket", {}, says("Synced=False:ReconcileError"), NOT_YET, "ReconcileError"),
         ("a.io/v1 Service", {}, says("Ready=False"), NOT_YET, "Ready=False"),
         ("a.io/v1 Job", {}, says("Ready=True"), YES, ""),
     ],
