@@ -33,6 +33,7 @@ _BODY_TYPES = {
     "token": ("authentication.k8s.io/v1", "TokenRequest"),
     "binding": ("v1", "Binding"),
 }
+_OWNED_METADATA = ("labels", "annotations", "finalizers", "ownerReferences", "generateName")
 # The server parses an apply as YAML, which refuses or silently folds these when they come raw.
 _NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
@@ -100,6 +101,22 @@ class Body:
         if (manifest["apiVersion"], manifest["kind"]) == ("v1", "Secret"):
             _fold_string_data(manifest)
         return manifest
+
+    def ensure_owner(self, target: Target, manager: str) -> None:
+        """For a create. The server records no writes to an object that nobody owns a field of.
+
+        The first apply would then conflict with whatever was written since, even by its manager.
+        """
+        has_fields = any(self.metadata.get(key) for key in _OWNED_METADATA) or any(
+            bytes(raw) not in (b"{}", b"[]", b"null")
+            for key, raw in self._fields.items()
+            if key not in ("apiVersion", "kind", "metadata")
+        )
+        if self.name and not has_fields:
+            entry = {"manager": manager, "operation": "Update", "fieldsType": "FieldsV1"}
+            entry["apiVersion"] = target.type.api_version
+            # Nobody can change the uid, so owning it stands in nobody's way.
+            self.metadata["managedFields"] = [entry | {"fieldsV1": {"f:metadata": {"f:uid": {}}}}]
 
     def refuse_transformed(self, verb: str, target: Target, subresource: str | None) -> None:
         """Refuse to store what an informer's transform did to the object."""

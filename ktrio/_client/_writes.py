@@ -46,6 +46,8 @@ class Writer:
         body = Body(obj)
 
         async def send(target: Target) -> Any:
+            if self.subresource is None:
+                body.ensure_owner(target, self.manager)
             # A copy of an existing object has a version, and the server answers that with a 500.
             json = body.encode(target, self.subresource, without="resourceVersion")
             if self.subresource is not None:

@@ -149,6 +149,17 @@ async def test_only_a_conflict_with_itself_is_forced(client):
         await configmaps.apply(stale)
 
 
+async def test_writes_to_an_object_that_was_created_empty_keep_their_owners(client):
+    for collection, part in [(client.resource(ConfigMap), "data"), (await define(client), "spec")]:
+        await collection.create(named("a"))
+        await collection.update("a", lambda _: None)
+        await collection.patch_merge("a", {part: {"ours": "1"}})
+        await collection.patch_merge("a", {part: {"theirs": "1"}}, field_manager="other")
+        await collection.apply(named("a", **{part: {"ours": "2", "theirs": "1"}}))
+        stored = await collection.apply(named("a", **{part: {"new": "1"}}))
+        assert ktrio.to_dict(stored)[part] == {"new": "1", "theirs": "1"}
+
+
 async def test_applying_what_was_read_takes_nothing_from_its_creator(client):
     configmaps = client.resource(ConfigMap)
     await configmaps.apply(await configmaps.create(configmap("a", a="1")))
