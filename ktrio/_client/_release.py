@@ -92,9 +92,9 @@ async def release(
 
 
 def _gives_way(manager: str | None, writer: Writer) -> bool:
-    # The server gives the last name to all that an object had before anyone's fields were tracked.
+    # Not `before-first-apply`, the owner of all that was written untracked: that may be anyone's.
     name = manager or ""
-    return name in (writer.manager, "kubectl", "before-first-apply") or name.startswith("kubectl-")
+    return name in (writer.manager, "kubectl") or name.startswith("kubectl-")
 
 
 def _was_first(entry: Entry, writer: Writer) -> bool:

@@ -160,6 +160,14 @@ async def test_writes_to_an_object_that_was_created_empty_keep_their_owners(clie
         assert ktrio.to_dict(stored)[part] == {"new": "1", "theirs": "1"}
 
 
+async def test_a_field_whose_writer_is_unknown_stays(client):
+    configmaps = client.resource(ConfigMap)
+    await configmaps.apply(named("a"))  # with no field to own, the server tracks no write
+    await configmaps.patch_merge("a", {"data": {"a": "1"}}, field_manager="other")
+    await configmaps.apply(configmap("a", a="1"))
+    assert (await configmaps.apply(named("a"))).data == {"a": "1"}
+
+
 async def test_applying_what_was_read_takes_nothing_from_its_creator(client):
     configmaps = client.resource(ConfigMap)
     await configmaps.apply(await configmaps.create(configmap("a", a="1")))
