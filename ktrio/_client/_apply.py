@@ -33,6 +33,7 @@ from ktrio._client._refusals import (
 from ktrio._client._release import release
 from ktrio._client._scope import Target, check_segment
 from ktrio._client._stale_owners import blames_stale_owner, mended_owners
+from ktrio._client._string_data import drop_string_data
 from ktrio._client._writes import DEFAULT_MANAGER, Writer
 from ktrio._core import (
     ApiError,
@@ -103,6 +104,8 @@ class _Apply:
         stored = await self._apply()
         if self._lost_empty_part(stored):
             stored = await self._restore_empty_parts(stored)
+        if self._is_builtin and self._target.type.kind == "Secret":
+            stored = await drop_string_data(self._writer, self._ref, self._target, stored)
         if self._writer.dry_run:
             return stored
         if self._is_guarded() and matches(self._target.scope, stored):

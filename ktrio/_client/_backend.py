@@ -40,6 +40,8 @@ class Backend:
     checked: Recent[str | None] = attrs.Factory(Recent)
     #: By uid, the fields of an object that were found not to be the server's defaults.
     not_defaults: Recent[set[tuple[str, ...]]] = attrs.Factory(Recent)
+    #: By uid and manager, the Secrets that have no key left from an apply of `stringData`.
+    settled_secrets: Recent[None] = attrs.Factory(Recent)
     versions: defaultdict[ResourceType, ServerVersion] = attrs.Factory(
         lambda: defaultdict(ServerVersion)
     )

@@ -119,6 +119,31 @@ async def test_a_secret_that_the_release_applied_goes_on(began, client):
     assert stored.data == {"ann": b"2", "eve": b"1"}
 
 
+async def test_a_key_that_the_release_applied_goes_with_the_first_apply(recorded, proxy):
+    secrets = recorded.resource(Secret)
+    for manager, keys in [("us", ["stray"]), ("us", ["ann", "bob"]), ("other", ["eve"])]:
+        texts = dict.fromkeys(keys, "1")
+        await apply_as_released(secrets, recorded, named("a", stringData=texts), manager)
+    manifest = named("a", stringData={"ann": "1"})
+    for dry_run in (True, False):
+        # Nothing tells whose the stray key is.
+        assert set((await secrets.apply(manifest, dry_run=dry_run)).data) == {"ann", "eve", "stray"}
+        assert ("bob" in (await secrets.get("a")).data) is dry_run
+    proxy.requests.clear()
+    await secrets.apply(manifest)
+    assert [request.method for request in proxy.requests] == ["PATCH"]
+
+
+async def test_a_secret_that_the_release_applied_needs_no_further_right(client, cluster, namespace):
+    rule = {"apiGroups": [""], "resources": ["secrets"], "verbs": ["patch"]}
+    user = await cluster.add_user(f"{namespace}-a", rules=[rule], namespace=namespace)
+    old = named("a", stringData={"ann": "1", "bob": "1"})
+    await apply_as_released(client.resource(Secret), client, old)
+    async with ktrio.connect(user, field_manager="ktrio") as limited:
+        stored = await limited.resource(Secret).apply(named("a", stringData={"ann": "2"}))
+    assert stored.data["ann"] == b"2"
+
+
 async def test_a_custom_object_that_the_release_applied_goes_on_unchanged(client):
     teams = await serve_teams(client)
     team = Team(metadata=ObjectMeta(name="a"), spec=TeamSpec(image="i", seats=[Seat(name="s")]))
