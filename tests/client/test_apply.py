@@ -286,6 +286,14 @@ async def test_an_empty_part_keeps_its_meaning(client):
             assert ktrio.to_dict(stored)["spec"]["access"] == {}
 
 
+async def test_an_empty_map_keeps_what_another_has_patched_in(client):
+    widgets = await define(client)
+    await widgets.apply(named("a", spec={"values": {"ours": "1"}}))
+    await widgets.patch_merge("a", {"spec": {"values": {"theirs": "1"}}}, field_manager="other")
+    stored = await widgets.apply(named("a", spec={"values": {}}))
+    assert stored["spec"] == {"values": {"theirs": "1"}}
+
+
 async def test_a_stranger_is_not_adopted(client):
     configmaps = client.resource(ConfigMap)
     owner, second = [await configmaps.create(configmap(name)) for name in ("owner", "second")]
