@@ -23,6 +23,7 @@ from ktrio._client._managed_fields import (
 )
 from ktrio._client._merge import Merge, has_null_for_empty, pointer, value_at
 from ktrio._client._names import full_name
+from ktrio._client._pruned import refuse_pruned
 from ktrio._client._refusals import (
     blames_null,
     blames_uid,
@@ -104,6 +105,8 @@ class _Apply:
         stored = await self._apply()
         if self._lost_empty_part(stored):
             stored = await self._restore_empty_parts(stored)
+        if not self._is_builtin and self._writer.subresource in (None, "status"):
+            await refuse_pruned(self._writer, self._ref, self._target, self._manifest, stored)
         if self._is_builtin and self._target.type.kind == "Secret":
             stored = await drop_string_data(self._writer, self._ref, self._target, stored)
         if self._writer.dry_run:

@@ -10,7 +10,7 @@ from ktrio._transport._hooks import (
     hooked_reconcile,
     using_hooks,
 )
-from ktrio._transport._replies import ignoring_warnings, warn
+from ktrio._transport._replies import add_remark, ignoring_warnings, warn
 from ktrio._transport._sender import TimedOut
 from ktrio._transport._session import Connection, Session
 from ktrio._transport._stream import Stream
@@ -28,6 +28,7 @@ __all__ = [
     "Stream",
     "TimedOut",
     "Upgrade",
+    "add_remark",
     "current_hooks",
     "hooked_attempt",
     "hooked_reconcile",

@@ -13,7 +13,7 @@ from ktrio.models.apps_v1 import Deployment
 from ktrio.models.core_v1 import ConfigMap, Secret
 from ktrio.models.meta_v1 import ObjectMeta
 from tests.client.teams import Seat, Team, TeamSpec, TeamStatus, named, serve_teams
-from tests.real import configmap, define
+from tests.real import configmap, crd, define, new_group
 
 
 def deployment(*containers):
@@ -292,6 +292,30 @@ async def test_an_empty_map_keeps_what_another_has_patched_in(client):
     await widgets.patch_merge("a", {"spec": {"values": {"theirs": "1"}}}, field_manager="other")
     stored = await widgets.apply(named("a", spec={"values": {}}))
     assert stored["spec"] == {"values": {"theirs": "1"}}
+
+
+async def test_a_field_below_an_object_without_properties_is_not_lost_in_silence(
+    recorded, proxy, cluster
+):
+    definition = crd(group := new_group(), "Widget")
+    item = {"type": "object", "properties": {"metadata": {"type": "object"}}}
+    spec = {"type": "object", "properties": {"pods": {"type": "array", "items": item}}}
+    schema = {"type": "object", "properties": {"spec": spec}}
+    definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = schema
+    await ktrio.apply_all(recorded, [definition])
+    kind = {"api_version": f"{group}/v1", "kind": "Widget"}
+    widgets = recorded.resource(**kind)
+    labelled = named("a", spec={"pods": [{"metadata": {"labels": {"a": "b"}}}]})
+    for dry_run in (True, False, True):
+        with pytest.raises(ktrio.Invalid, match=r"pods\[0\]\.metadata\.labels") as caught:
+            await widgets.apply(labelled, dry_run=dry_run)
+        assert ("is stored without it" in str(caught.value)) is not dry_run
+    async with ktrio.connect(cluster.kubeconfig, namespace=recorded.namespace, strict=False) as lax:
+        with pytest.warns(ktrio.ApiWarning, match="unknown field"):
+            await lax.resource(**kind).apply(labelled, field_manager="us")
+    proxy.requests.clear()
+    await widgets.apply(named("a", spec={"pods": [{"metadata": {}}]}))
+    assert [request.method for request in proxy.requests] == ["PATCH"]
 
 
 async def test_a_stranger_is_not_adopted(client):
