@@ -18,7 +18,7 @@ SNAPSHOT = Path(__file__).parent / "data" / "api.txt"
 # Functions make these, so their constructors are ours alone.
 MADE_FOR_YOU = {
     *("Children", "Client", "Collection", "FaultProxy", "Informer", "Logs", "Nodes"),
-    *("PodProcess", "Subscription", "Watch"),
+    *("PodProcess", "Subscription", "Watch", "Context"),
     *("ForwardedPort", "ReceiveStream", "SendStream", "Stream"),
 }
 PROTOCOLS = {"__aenter__", "__aiter__", "__anext__", "__call__", "__enter__", "__iter__", "__len__"}

@@ -13,7 +13,7 @@ from types import ModuleType
 
 from ktrio._cli._arguments import Parser
 from ktrio._cli._console import write_document
-from ktrio._cli._formats import yaml_document
+from ktrio._core import yaml_document
 from ktrio.models import Resource, crd_for, to_dict
 from ktrio.models.apiextensions_v1 import CustomResourceDefinition
 

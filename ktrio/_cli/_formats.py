@@ -5,13 +5,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import yaml
-
 from ktrio._cli._board import diff_line
 from ktrio._cli._console import paint
 from ktrio._cli._rows import Layout
 from ktrio._cli._targets import Target
-from ktrio._core import DecodeError, printable
+from ktrio._core import DecodeError, printable, yaml_document
 from ktrio._deploy import field_changes
 from ktrio._model import mask_secrets, to_json
 from ktrio._watch import Event, EventType
@@ -47,36 +45,11 @@ def as_json(event: Event[Resource], time: str | None = None) -> str:
         return json.dumps(head, separators=(",", ":"))[:-1] + f',"object":{body}}}'
 
 
-class _Dumper(yaml.SafeDumper):
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        style = None
-        if not data.replace("\n", "").isprintable():
-            style = '"'
-        elif "\n" in data:
-            style = "|"
-        elif re.fullmatch(r"[yYnN]|[-+.]?[0-9][0-9a-fA-FoOxX_.+-]*", data):
-            style = '"'  # a string to PyYAML, but maybe a boolean or a number to kubectl
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
-
-
 def as_yaml(event: Event[Resource], time: str | None = None) -> str:
     try:
         return yaml_document(record_of(event, time))
     except TOO_DEEP:
         return f"---\n{as_json(event, time)}"
-
-
-def yaml_document(record: Any) -> str:
-    """Plain data, from `---` on, with no newline at the end."""
-    try:
-        text = yaml.dump(record, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=1 << 30)
-    except RecursionError:
-        text = json.dumps(record, separators=(",", ":"))  # which is YAML too
-    # What PyYAML left raw is within double quotes, where our escapes are YAML's too.
-    return "\n".join(["---", *map(printable, text.removesuffix("\n").split("\n"))])
 
 
 def as_names(batch: Sequence[Received]) -> Iterator[str]:

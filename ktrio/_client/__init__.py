@@ -32,6 +32,7 @@ from ktrio._client._variants import (
     selectors_of,
     server_of,
     split_by_namespace,
+    whole_objects,
     with_field_manager,
     without_filters,
 )
@@ -72,6 +73,7 @@ __all__ = [
     "server_of",
     "split_by_namespace",
     "type_fields",
+    "whole_objects",
     "with_field_manager",
     "without_filters",
 ]

@@ -88,6 +88,11 @@ def without_filters(collection: Collection[T]) -> Collection[T]:
     return collection._narrow(labels=frozenset(), fields=fixed)
 
 
+def whole_objects(collection: Collection[T]) -> Collection[Any]:
+    """Undoes `metadata_only`."""
+    return collection._narrow(metadata_only=False)
+
+
 def matches_filters(collection: Collection[Any], obj: Resource) -> bool | None:
     """`None` if only the server can tell, since `obj` lacks a field that is selected by."""
     return matches(collection._query.scope, obj)

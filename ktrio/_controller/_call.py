@@ -9,12 +9,15 @@ import httpx
 import msgspec
 
 from ktrio._cache import CacheView
+from ktrio._client import whole_objects
 from ktrio._controller._merge import paths_in
 from ktrio._controller._status import StatusKeeper, with_metadata
 from ktrio._core import ObjectKey
 from ktrio._model import to_json
 from ktrio._transport import Call, Hook, Send, current_hooks
 from ktrio.models import Resource
+
+_MAX_SETS = 64
 
 
 @attrs.define(eq=False)
@@ -35,11 +38,23 @@ _applied: weakref.WeakValueDictionary[tuple[str, str | None, str], _Applied] = (
 class Memory:
     """What the calls for one object leave for the next."""
 
-    #: For `children`: each child as we left it.
-    children: dict[Any, Any] = attrs.Factory(dict)
+    #: For `children`: the children of each set as we left them, and the sets used since `trim`.
+    _children: dict[object, dict[ObjectKey, Any]] = attrs.Factory(dict)
+    _used: set[object] = attrs.Factory(set)
     applied: dict[tuple[str, str | None, str], _Applied] = attrs.Factory(dict)
     #: For an operator: what the last call read, which has a `close`.
     reads: Any = None
+
+    def children_of(self, child_set: object) -> dict[ObjectKey, Any]:
+        if len(self._used) >= _MAX_SETS:  # a task has no end of a call at which to do it
+            self.trim()
+        self._used.add(child_set)
+        return self._children.setdefault(child_set, {})
+
+    def trim(self) -> None:
+        """A set's filter may hold a revision, and then each call has new ones."""
+        self._children = {key: self._children[key] for key in self._used}
+        self._used = set()
 
     def close(self) -> None:
         self.applied.clear()
@@ -92,13 +107,14 @@ class CurrentCall(Hook):
         sent = self._check_apply(call) if call.verb == "apply" else call
         if self.given is None or call.resource.version != self.cache.type.version:
             return await send(sent)
-        self.status = self.status or StatusKeeper(self.cache.informer.collection, self.given)
+        if self.status is None:
+            self.status = StatusKeeper(whole_objects(self.cache.informer.collection), self.given)
         if call.is_write and call.subresource:
             if self.lasts and (cached := self.cache.read(self.key)):
                 self.status.saw(to_json(cached[0]))  # a task is not called again for a status
             return await self.status.write(call, send)
         response = await send(sent)
-        self.status.saw(response.content)
+        self.status.saw(response.content, read=True)
         return response
 
     def _check_apply(self, call: Call) -> Call:

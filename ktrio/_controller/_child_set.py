@@ -94,7 +94,7 @@ class ChildSet:
         self._caches = call.owned if call else ()
         self._left: dict[ObjectKey, _Left] = {}
         if call:
-            self._left = call.remember().children.setdefault((owner.uid, collection), self._left)
+            self._left = call.remember().children_of((owner.uid, collection))
         #: The children as first seen, which a cache may have made a moment too old.
         self._found: dict[ObjectKey, ObjectMeta] | None = None
         self._finding = trio.Lock()

@@ -70,6 +70,8 @@ async def children(owner: Resource, *collections: Collection[Any]) -> AsyncItera
 async def prune_now(call: CurrentCall) -> None:
     """The user's function has ended, and has not failed."""
     blocks, call.blocks = call.blocks, []
+    if blocks:
+        call.remember().trim()
     await _finish(blocks)
 
 

@@ -1,7 +1,6 @@
 """`finalizer=` and `cleanup=`, for the objects in a controller's filters and those that left."""
 
 import copy
-import math
 from collections.abc import Awaitable, Callable
 from typing import Any, Generic, TypeVar
 
@@ -21,6 +20,8 @@ from ktrio.models.meta_v1 import ObjectMeta, PartialObjectMetadata
 
 T = TypeVar("T", bound=Resource)
 
+# The server ends a delete within a minute, and the event of that may take as long again.
+_RACE_SECONDS = 120.0
 _OF_KUBERNETES = ("kubernetes", "orphan", "foregroundDeletion")
 #: The built-in groups that take a finalizer with no domain, as custom resources do.
 _LENIENT_GROUPS = (
@@ -84,7 +85,8 @@ class Cleanup(Generic[T]):
     #: Objects that went with our finalizer on and no deletion begun, oldest first. A delete that
     #: had read the object before the finalizer was added does not heed it.
     vanished: dict[ObjectKey, list[T]] = attrs.Factory(dict)
-    last_protected: float = -math.inf
+    #: When we added the finalizer to each object that a delete may yet be racing, oldest first.
+    _protected: dict[str, float] = attrs.Factory(dict)
     #: Keys that were passed over on the word of the unfiltered cache, until it next speaks of them.
     _passed_over: set[ObjectKey] = attrs.Factory(set)
     #: Objects that we have claimed, of which a transform may hide the annotation.
@@ -133,11 +135,29 @@ class Cleanup(Generic[T]):
         self._passed_over.add(key)  # after a restore of etcd, it is that cache which is wrong
         return True
 
-    def left(self, key: ObjectKey, obj: T) -> None:
-        """`obj`, as last seen, was deleted or has left the filters."""
+    def may_be_raced(self) -> bool:
+        """Whether any finalizer is so new that a delete which began before it may not be over."""
+        self._forget_old()
+        return bool(self._protected)
+
+    def _forget_old(self) -> None:
+        oldest = trio.current_time() - _RACE_SECONDS
+        while self._protected and next(iter(self._protected.values())) < oldest:
+            del self._protected[next(iter(self._protected))]
+
+    def left(self, key: ObjectKey, obj: T, *, witnessed: bool) -> None:
+        """`obj`, as last seen, was deleted or has left the filters.
+
+        Unless we `witnessed` that as it happened, a whole deletion may lie in between, with its
+        cleanup and a successor. Or a restored backup lacks the object. A cleanup would then
+        destroy what is in use.
+        """
+        uid = obj.metadata.uid
         self._passed_over.discard(key)
-        self._claimed.discard(obj.metadata.uid)
-        if self._has_finalizer(obj.metadata) and obj.metadata.deletion_timestamp is None:
+        self._claimed.discard(uid)
+        self._forget_old()
+        is_ours = self._protected.pop(uid, None) is not None or witnessed
+        if is_ours and self._has_finalizer(obj.metadata) and not obj.metadata.deletion_timestamp:
             self.vanished.setdefault(key, []).append(obj)
 
     def due_outside(self, key: ObjectKey) -> ObjectMeta | None:
@@ -168,7 +188,10 @@ class Cleanup(Generic[T]):
 
     async def protect(self, obj: T) -> float | None:
         """Add the finalizer. The event of that wakes the object for its first call."""
-        self.last_protected = trio.current_time()
+        if not self._has_finalizer(obj.metadata):
+            self._forget_old()
+            self._protected.pop(obj.metadata.uid, None)
+            self._protected[obj.metadata.uid] = trio.current_time()
         with suppress_missing():
             claim = self._claim.made_on if self._claim else None
             stored = await protect(self._cache.informer.collection, obj, self._finalizer, claim)

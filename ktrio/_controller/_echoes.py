@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
+from ktrio._controller._merge import ANYTHING, touched_by
 from ktrio._transport import Call
 from ktrio.models import Resource, to_dict
 
-_ANYTHING = object()
 _KEPT_BY_THE_SERVER = ("resourceVersion", "generation", "managedFields")
 
 
@@ -19,7 +19,7 @@ def can_have_made(call: Call, old: Resource, new: Resource) -> bool:
     """`new` is at the version that `call` was answered with, and follows `old`."""
     body = msgspec.json.decode(call.body or b"{}")
     if isinstance(body, list):
-        body = _touched_by(body)
+        body = touched_by(body)
     condition = (body.get("metadata") or {}).get("resourceVersion")
     if condition and isinstance(condition, str):
         return condition != new.metadata.resource_version
@@ -36,23 +36,20 @@ def can_have_made(call: Call, old: Resource, new: Resource) -> bool:
     return _asked_for(body, before, after)
 
 
-def _touched_by(operations: list[dict[str, Any]]) -> dict[str, Any]:
-    """A JSON patch in the shape of a merge patch."""
-    tree: dict[str, Any] = {}
-    for operation in operations:
-        path = str(operation.get("path"))
-        *parents, last = (s.replace("~1", "/").replace("~0", "~") for s in path.split("/"))
-        node: Any = tree
-        for step in parents[1:]:
-            node = node.setdefault(step, {}) if isinstance(node, dict) else None
-        if isinstance(node, dict) and operation.get("op") != "test":
-            node[last] = operation.get("value") if last == "resourceVersion" else _ANYTHING
-    return tree
+def content_of(call: Call) -> bytes:
+    """What a write asks for, without what differs each time that it is sent."""
+    body = msgspec.json.decode(call.body or b"{}")
+    if isinstance(body, dict):
+        metadata = body.get("metadata") or {}
+        body["metadata"] = {k: v for k, v in metadata.items() if k not in _KEPT_BY_THE_SERVER}
+    else:
+        body = [step for step in body if step.get("path") != "/metadata/resourceVersion"]
+    return msgspec.json.encode([call.path, body])
 
 
 def _asked_for(sent: Any, old: Any, new: Any) -> bool:
     """When in doubt it says no, which costs one call too many."""
-    if old == new or sent is _ANYTHING:
+    if old == new or sent is ANYTHING:
         return True
     if isinstance(sent, dict) and isinstance(old, dict | None) and isinstance(new, dict | None):
         old, new = old or {}, new or {}

@@ -3,6 +3,8 @@
 from typing import Any
 
 _LIST_KEYS = ("type", "name")
+#: Stands for the value at a path of a JSON patch.
+ANYTHING = object()
 
 
 def same(one: Any, other: Any) -> bool:
@@ -84,3 +86,31 @@ def paths_in(value: Any, path: str = "") -> set[str]:
     if isinstance(value, dict):
         return {leaf for key, part in value.items() for leaf in paths_in(part, f"{path}.{key}")}
     return set() if value is None else {path}
+
+
+def touched_by(operations: list[dict[str, Any]]) -> dict[str, Any]:
+    """A JSON patch in the shape of a merge patch."""
+    tree: dict[str, Any] = {}
+    for operation in operations:
+        path = str(operation.get("path"))
+        *parents, last = (s.replace("~1", "/").replace("~0", "~") for s in path.split("/"))
+        node: Any = tree
+        for step in parents[1:]:
+            node = node.setdefault(step, {}) if isinstance(node, dict) else None
+        if isinstance(node, dict) and operation.get("op") != "test":
+            node[last] = operation.get("value") if last == "resourceVersion" else ANYTHING
+    return tree
+
+
+def restored(merged: Any, theirs: Any, fields: Any) -> Any:
+    """`merged`, but as in `theirs` wherever `fields` has something."""
+    maps = [merged, theirs, fields]
+    keyed = _by_key(tuple(maps)) if isinstance(fields, list) and fields else None
+    if not (keyed or (isinstance(fields, dict) and all(isinstance(m, dict | None) for m in maps))):
+        return theirs
+    merged, theirs, fields = keyed or (part or {} for part in maps)
+    for key in fields:
+        inner = ANYTHING if keyed else fields[key]
+        merged = merged | {key: restored(merged.get(key), theirs.get(key), inner)}
+    kept = {key: value for key, value in merged.items() if value is not None}
+    return list(kept.values()) if keyed else kept

@@ -9,7 +9,7 @@ import trio
 
 from ktrio._cache import CacheView
 from ktrio._controller._catch_up import Expectations
-from ktrio._controller._echoes import can_have_made
+from ktrio._controller._echoes import can_have_made, content_of
 from ktrio._controller._writes import Write, observe
 from ktrio._transport import Call, Hook, Send
 from ktrio._watch import Event, EventType
@@ -27,6 +27,8 @@ class OwnWrites(Hook):
         self._caches = caches
         #: `None` until the call has made a write.
         self.expectations: Expectations | None = None
+        #: Of what a call that did not fail has written, whatever the versions that it rested on.
+        self.digest: int | None = None
         #: For each write on its way, the event of its end.
         self.in_flight: set[trio.Event] = set()
         #: By uid and version. A deletion may have no version.
@@ -62,6 +64,7 @@ class OwnWrites(Hook):
         self._caches = ()
 
     def forget_requests(self) -> None:
+        self.digest = hash(tuple(content_of(call) for _, _, call in self._requests))
         self._requests.clear()
 
     def has_version_of(self, event: Event[Any]) -> bool:

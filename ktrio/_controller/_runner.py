@@ -165,7 +165,7 @@ class Runner(Generic[T]):
         if not (state.held_back and writes and writes.explains(event, own_object=own_object)):
             self._queue.add(key)
             if writes and writes.has_version_of(event):
-                self._count_spin(key, state)
+                self._count_spin(key, state, writes.digest)
 
     def gone(self, key: ObjectKey, uid: str) -> None:
         """The object was deleted, or has left the filters."""
@@ -190,10 +190,16 @@ class Runner(Generic[T]):
 
     def _announced(self) -> ExitStack:
         stack = ExitStack()
+        stack.callback(self._close_memories)
         stack.enter_context(drained_at_sigterm(self))
         for hook in current_hooks():
             stack.enter_context(hook.running(self))
         return stack
+
+    def _close_memories(self) -> None:
+        for state in self._states.values():
+            if state.memory:
+                state.memory.close()
 
     async def drain(self, sigterm_at: float | None) -> None:
         """Let the calls in progress finish, and take the steps that no successor would know of."""
@@ -298,7 +304,7 @@ class Runner(Generic[T]):
             writes.close()
             if call.status:
                 self._steps.statuses[key] = call.status
-            if call.memory and self._states.get(key) is not state:
+            if call.memory and (self.stopping or self._states.get(key) is not state):
                 call.memory.close()
             self._calls.end(key)
         result.duration = trio.current_time() - began
@@ -339,17 +345,19 @@ class Runner(Generic[T]):
     async def _run_in_scope(self, step: Step, call: CurrentCall, result: Result) -> None:
         shield = bool(self._grace_period) and not self._stopper.is_draining
         scope = trio.move_on_after(self._timeout, shield=shield)
-        self._calls.scopes.add(scope)
+        self._calls.scopes[call.key] = scope
         try:
             with scope, while_leading():
                 return await self._run_step(step, call, result)
         finally:
-            self._calls.scopes.remove(scope)
+            del self._calls.scopes[call.key]
         await trio.lowlevel.checkpoint_if_cancelled()  # the end of the grace is no failure
         if not scope.cancelled_caught:
             raise LeadershipLost("the call was cancelled, since its Lease was lost")
-        seconds = "in time" if self.stopping else f"in {self._timeout:g} s"
-        raise trio.TooSlowError(f"not done {seconds}")
+        is_late = trio.current_time() >= scope.deadline
+        raise trio.TooSlowError(
+            f"not done in {self._timeout:g} s" if is_late else "cut short by a stop or a handover"
+        )
 
     def _conclude(self, key: ObjectKey, step: Step, state: State, result: Result) -> None:
         """Set the timer for the next step, and judge the events that came during this one."""
@@ -385,9 +393,9 @@ class Runner(Generic[T]):
         self._queue.cancel_delay(key)
         self._queue.forget(key)
 
-    def _count_spin(self, key: ObjectKey, state: State) -> None:
+    def _count_spin(self, key: ObjectKey, state: State, wrote: int | None = None) -> None:
         state.spin = state.spin or Spin()
-        if state.spin.count(trio.current_time()):
+        if state.spin.count(trio.current_time(), wrote):
             self._emit(logging.WARNING, notices.Spinning, key)
 
     def _report(self, key: ObjectKey, step: Step, result: Result) -> None:

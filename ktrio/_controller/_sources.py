@@ -262,7 +262,8 @@ def _handle(
     if own and event.type is EventType.DELETED:
         runner.gone(key, uid)
         if primary and parts.cleanup:
-            parts.cleanup.left(key, event.object)
+            is_ours = parts.share is None or parts.share.is_open(key)
+            parts.cleanup.left(key, event.object, witnessed=is_ours and not event.synthetic)
     for target in woken:
         if routine:
             parts.queue.add_routine(target)

@@ -17,11 +17,15 @@ class Spin(msgspec.Struct):
     warned_at: float = -math.inf
     #: Whether the last call has been counted.
     counted: bool = False
+    #: A digest of what the last counted call wrote, and whether the one before wrote the same.
+    wrote: int | None = None
+    repeats: bool = False
 
-    def count(self, now: float) -> bool:
+    def count(self, now: float, wrote: int | None) -> bool:
         """The last call woke its own object. Returns whether it is time for a warning."""
         if self.counted:
             return False
+        self.wrote, self.repeats = wrote, wrote is not None and wrote == self.wrote
         self.counted, self.refilled = True, max(self.refilled, now) + _INTERVAL
         if self.wait(now) <= 0 or now < self.warned_at + _WARNING_INTERVAL:
             return False
@@ -33,6 +37,7 @@ class Spin(msgspec.Struct):
 
     def next_call(self) -> None:
         # A sound call that writes is followed by one that does not, however busy its object is.
-        if not self.counted:
+        # So is one whose write another program keeps undoing, but that writes the same each time.
+        if not (self.counted or self.repeats):
             self.refilled -= 2 * _INTERVAL
         self.counted = False

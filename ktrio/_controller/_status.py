@@ -1,6 +1,7 @@
 """A status that a call tried to store lands: at a newer version if need be, or after the call."""
 
 import math
+import re
 from typing import Any, TypeVar
 
 import attrs
@@ -11,7 +12,15 @@ import trio
 from ktrio._cache import at_least
 from ktrio._client import MALFORMED, Collection, as_yaml, server_of
 from ktrio._controller._lookup import fetch
-from ktrio._controller._merge import carry_over, merge_patch, merge_patched, same
+from ktrio._controller._merge import (
+    carry_over,
+    merge_patch,
+    merge_patched,
+    paths_in,
+    restored,
+    same,
+    touched_by,
+)
 from ktrio._core import (
     ApiError,
     Conflict,
@@ -35,6 +44,8 @@ T = TypeVar("T", bound=Resource)
 _GRACE_SECONDS = Retry().grace_period
 #: For how many versions the status is remembered. A task of `run_per_object` writes for months.
 _MAX_VERSIONS = 16
+# etcd's refusals, which the server passes on as a 500.
+_TOO_LARGE = re.compile("request is too large|larger than max")
 
 
 @attrs.define
@@ -61,6 +72,23 @@ class _Intent:
     version: str
     base: _Version
     refused_at: float = math.inf
+    #: The statuses that the call has stored since. Their fields are no longer this write's to set.
+    overruled: list[Any] = attrs.Factory(list)
+    #: Whether the call has read the object since, and so may hold a copy that lacks this write.
+    read_since: bool = False
+
+    @property
+    def status(self) -> Any:
+        return (self.body if isinstance(self.body, dict) else touched_by(self.body)).get("status")
+
+    def replaces(self, earlier: "_Intent") -> bool:
+        """Whether it says all that an earlier write of the call did, or takes it back."""
+        if self.call.method == earlier.call.method == "PUT" and not earlier.read_since:
+            return self.version == earlier.version or paths_in(earlier.status) <= paths_in(
+                self.status
+            )
+        paths = paths_in(earlier.status)
+        return isinstance(self.body, dict) and bool(paths) and paths <= paths_in(self.status)
 
 
 class StatusKeeper:
@@ -79,6 +107,8 @@ class StatusKeeper:
         self._key = key_of(given)
         self._versions: dict[str, _Version] = {}
         self._latest = ""
+        #: A version of which only the metadata was given.
+        self._partial: str | None = None
         self._unsent: list[_Intent] = []
         self._lock = trio.Lock()
         self.saw(to_json(given))
@@ -87,7 +117,7 @@ class StatusKeeper:
     def unfinished(self) -> bool:
         return bool(self._unsent) and not self.deleted
 
-    def saw(self, content: bytes) -> None:
+    def saw(self, content: bytes, *, read: bool = False) -> None:
         """The call has been shown this JSON of its object."""
         try:
             obj = msgspec.json.decode(content)
@@ -96,8 +126,11 @@ class StatusKeeper:
             return  # the client will say what is wrong with it
         if uid != self.uid or (self._latest and obj.get("kind") == "PartialObjectMetadata"):
             return
-        if version not in self._versions:
+        if version not in self._versions or version == self._partial:
             self._versions[version] = _Version(*[obj.get("status")] * 3)
+            self._partial = version if obj.get("kind") == "PartialObjectMetadata" else None
+        for intent in self._unsent:
+            intent.read_since |= read
         if not at_least(self._latest, version):
             self._latest = version
         if len(self._versions) > _MAX_VERSIONS:
@@ -117,6 +150,8 @@ class StatusKeeper:
             for other in self._unsent
             if other.call is not call and not other.call.verb == call.verb == "update"
         ]
+        if len(self._unsent) >= _MAX_VERSIONS:  # a task's heartbeats, all through an outage
+            self._unsent = [other for other in self._unsent if not intent.replaces(other)]
         self._unsent.append(intent)
         async with self._lock:
             intent.version = chosen or self._latest  # another task of the call may have written
@@ -175,6 +210,8 @@ class StatusKeeper:
 
         try:
             try:
+                if intent.overruled:
+                    raise Conflict("it must not be sent as it is")
                 response = await send(call)
             except ApiError as error:
                 if not (is_missing(error) or (merge and _is_stale(error))):
@@ -184,6 +221,12 @@ class StatusKeeper:
             if not (self.deleted or _may_pass(intent, error)):
                 self._drop(intent)
             raise
+        place = self._unsent.index(intent) if intent in self._unsent else 0
+        for earlier in self._unsent[:place]:
+            earlier.overruled.append(intent.status or {})
+            del earlier.overruled[:-_MAX_VERSIONS]
+            if intent.replaces(earlier):
+                self._drop(earlier)
         self._drop(intent)
         self._stored(intent, before, response.content)
         return response, clashes
@@ -220,15 +263,17 @@ async def _rebase(intent: _Intent, current: dict[str, Any], send: Send) -> tuple
     version, theirs = current["metadata"]["resourceVersion"], current.get("status")
     if call.method == "PUT":
         merged, clashes = carry_over(base.sent, intent.body.get("status"), theirs, base.known)
+        merged = _without_overruled(intent, merged, theirs)
         # All else as it is now: some kinds take the metadata from a status write too.
         return _at_version(call, current | {"status": merged}, version), clashes
     again = _at_version(call, intent.body, version)
-    if same(theirs, base.known):
+    if same(theirs, base.known) and not intent.overruled:
         return again, []
     # Only the server knows what a strategic patch or an apply would do.
     trial = attrs.evolve(again, params={**dict(again.params), "dryRun": "All"}, dry_run=True)
     result = msgspec.json.decode((await send(trial)).content).get("status")
     merged, clashes = carry_over(theirs, result, theirs, base.known)
+    merged = _without_overruled(intent, merged, theirs)
     if same(merged, result):
         return again, []
     patch = attrs.evolve(
@@ -240,7 +285,15 @@ async def _rebase(intent: _Intent, current: dict[str, Any], send: Send) -> tuple
     return _at_version(patch, {"status": merge_patch(theirs or {}, merged or {})}, version), clashes
 
 
+def _without_overruled(intent: _Intent, merged: Any, theirs: Any) -> Any:
+    for fields in intent.overruled:
+        merged = restored(merged, theirs, fields)
+    return merged
+
+
 def _may_pass(intent: _Intent, error: Exception) -> bool:
+    if _TOO_LARGE.search(str(error)):
+        return False
     if is_refusal(error) and not is_missing(error):
         intent.refused_at = min(intent.refused_at, trio.current_time())
         return trio.current_time() < intent.refused_at + _GRACE_SECONDS

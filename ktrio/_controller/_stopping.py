@@ -21,10 +21,9 @@ logger = logging.getLogger("ktrio")
 
 #: Ten seconds less than a pod gets by default.
 DEFAULT_GRACE = 20.0
-# The server ends a delete within a minute, so one that raced a finalizer is over by then.
-_RACE_SECONDS = 60.0
-# What is spent on looking for such deletes, and on each overdue step.
-_LOOK_SECONDS, _ATTEMPTS, _PAUSE = 5.0, 10, 0.5
+# After the calls: the time to look for raced deletes, and for all that is overdue.
+_LOOK_SECONDS, _OVERDUE_SECONDS = 3.0, 6.0
+_ATTEMPTS, _PAUSE = 10, 0.5
 
 Selects = Callable[[ObjectKey], bool]
 
@@ -35,7 +34,7 @@ class Calls(dict[ObjectKey, CurrentCall]):
     def __init__(self) -> None:
         self._ended = trio.lowlevel.ParkingLot()
         #: The scope of each that has one.
-        self.scopes: set[trio.CancelScope] = set()
+        self.scopes: dict[ObjectKey, trio.CancelScope] = {}
 
     def end(self, key: ObjectKey) -> None:
         del self[key]
@@ -79,11 +78,12 @@ class Stopper:
         outer, task.context = task.context, self._context.copy()  # for the term of our `lead`
         try:
             await trio.lowlevel.cancel_shielded_checkpoint()
-            with trio.move_on_at(deadline, shield=shield), while_leading():
-                await self._finish(selects)
+            with trio.CancelScope(shield=shield), while_leading():
+                if grace:
+                    await self._finish(selects, deadline)
         finally:
             task.context = outer
-            for scope in self._calls.scopes:
+            for scope in self._calls.scopes.values():
                 scope.cancel()
             self._drained.set()
             self._tell_of_undone(lambda _: True)
@@ -92,19 +92,24 @@ class Stopper:
         """For the keys that another replica is to take. No call begins for them any more."""
         if self._drained is not None:
             return await self._drained.wait()
-        with trio.move_on_after(
-            DEFAULT_GRACE if self._grace_period is None else self._grace_period
-        ):
-            await self._finish(selects)
+        grace = DEFAULT_GRACE if self._grace_period is None else self._grace_period
+        await self._finish(selects, trio.current_time() + grace)
         self._tell_of_undone(selects)
 
-    async def _finish(self, selects: Selects) -> None:
-        await self._calls.wait(selects)
-        await trio.lowlevel.checkpoint_if_cancelled()
+    async def _finish(self, selects: Selects, deadline: float) -> None:
+        with trio.move_on_at(deadline):
+            await self._calls.wait(selects)
+        # While the Lease is still ours, so that the status of a call that is cut short can land.
+        cut_short = {key for key in self._calls.scopes if selects(key)}
+        for key in cut_short:
+            self._calls.scopes[key].cancel()
         # The controller may be ending because its client or a cache has.
-        with suppress(trio.ClosedResourceError, trio.BrokenResourceError):
-            cleanup = self._cleanup
-            if cleanup and trio.current_time() < cleanup.last_protected + _RACE_SECONDS:
+        with (
+            trio.move_on_at(max(deadline, trio.current_time() + _OVERDUE_SECONDS)),
+            suppress(trio.ClosedResourceError, trio.BrokenResourceError),
+        ):
+            await self._calls.wait(cut_short.__contains__)
+            if self._cleanup and self._cleanup.may_be_raced():
                 with trio.move_on_after(_LOOK_SECONDS):
                     await catch_up(self._cache)
             self._flush()

@@ -30,7 +30,8 @@ class Calls:
     _readers: Readers
     _objects: Collection[Any]
     _owned: Sequence[Collection[Any]]
-    _conditions: bool
+    #: Whether it is this controller that keeps an object's conditions.
+    _speaks_for: Callable[[Resource], bool]
 
     async def reconcile(self, obj: Resource) -> object:
         if obj.metadata.deletion_timestamp is not None:
@@ -56,7 +57,7 @@ class Calls:
         exists = not is_cleanup or obj.metadata.deletion_timestamp is not None
         report = None
         if exists and has_status(type(obj)):
-            report = Report(obj, call, conditions=self._conditions)
+            report = Report(obj, call, conditions=self._speaks_for(obj))
         context = Context(self._surroundings, unread_copy(obj), reads, None)
         result, end = None, None
         try:

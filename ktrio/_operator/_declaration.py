@@ -1,5 +1,7 @@
 """`Controller`: what one controller of an operator wants. A value, with no I/O."""
 
+import itertools
+import re
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Generic, TypeVar
@@ -17,6 +19,7 @@ from ktrio._core import (
     check_seconds,
     check_type,
     describe_type,
+    labels_match,
 )
 from ktrio._model import resource_type
 from ktrio._operator._context import Context
@@ -128,3 +131,32 @@ class Controller(Generic[T]):
         check_type("retry", self.retry, Retry)
         for option in ("changed", "on_error", "on_notice"):
             check_plain_function(option, getattr(self, option), optional=True)
+
+
+def check_side_by_side(controllers: Sequence[Controller[Any]], operator: str) -> None:
+    """Refuse two that could reconcile one object, and would then undo each other's work."""
+    for one, other in itertools.combinations(controllers, 2):
+        kinds = {(type.group, type.kind) for type in map(resource_type, (one.kind, other.kind))}
+        if len(kinds) > 1 or _are_apart(one, other):
+            continue
+        both = f"two controllers of {resource_type(one.kind).kind}"
+        if (one.name or operator) == (other.name or operator) and set(one.owns) & set(other.owns):
+            raise ValueError(
+                f"{both} share a field manager, and would prune each other's children: "
+                "give each its own name="
+            )
+        if one.finalizer and one.finalizer == other.finalizer:
+            raise ValueError(f"{both} have the finalizer {one.finalizer!r}: give each its own")
+
+
+def _are_apart(one: Controller[Any], other: Controller[Any]) -> bool:
+    """Whether one demands a label that the other rules out."""
+    ours, theirs = selector_terms(one.selector), selector_terms(other.selector)
+    return any(
+        not labels_match([term], {match[1]: match[2]})
+        for demands, terms in [(ours, theirs), (theirs, ours)]
+        for demand in demands
+        if (match := re.fullmatch(r"([^=! ]+) ?==? ?([^= ]*)", demand))
+        for term in terms
+        if re.match(rf"(! ?)?{re.escape(match[1])}(?![\w./-])", term)
+    )

@@ -10,11 +10,9 @@ import trio
 
 from ktrio._client import Client, check_segment
 from ktrio._core import Notice, check_callable, check_count, check_plain_function, check_type
-from ktrio._model import resource_type
 from ktrio._operator._blueprint import Blueprint, Rule, plain_rule
-from ktrio._operator._declaration import Controller, listed
+from ktrio._operator._declaration import Controller, check_side_by_side, listed
 from ktrio._operator._manifests import Installation, as_models
-from ktrio._operator._reads import selector_terms
 from ktrio._operator._rights import as_rules, needed_rights
 from ktrio._operator._running import Replica
 from ktrio.models import Resource
@@ -71,28 +69,8 @@ class Operator:
             check_segment("namespace", namespace)
         for controller in self.controllers:
             check_type("each of controllers", controller, Controller)
-        self._check_managers()
+        check_side_by_side(self.controllers, self.name)
         _blueprint_of(self).check()
-
-    def _check_managers(self) -> None:
-        seen: dict[object, Controller[Any]] = {}
-        for controller in self.controllers:
-            kind = resource_type(controller.kind)
-            objects = kind.group, kind.plural, selector_terms(controller.selector)
-            other = seen.setdefault((objects, controller.name or self.name), controller)
-            if other is not controller and set(other.owns) & set(controller.owns):
-                raise ValueError(
-                    f"two controllers of {kind.kind} share a field manager, and would prune each "
-                    "other's children: give each its own name="
-                )
-            if (
-                controller.finalizer
-                and seen.setdefault((objects, 0, controller.finalizer), controller)
-                is not controller
-            ):
-                raise ValueError(
-                    f"two controllers of {kind.kind} have the finalizer {controller.finalizer!r}"
-                )
 
     async def run(
         self,

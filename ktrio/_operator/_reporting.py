@@ -1,8 +1,8 @@
 """The object tells its state: its status is stored, with the conditions that kstatus reads."""
 
-import copy
 import re
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import attrs
@@ -10,11 +10,14 @@ import trio
 
 from ktrio._client import Collection
 from ktrio._controller import CurrentCall, Later, Stalled, set_condition
-from ktrio._core import ApiError, Invalid, KtrioError, leaves
+from ktrio._core import ApiError, BadRequest, Invalid, KtrioError, leaves
 from ktrio._model import get_converter, resource_type, unread_copy
-from ktrio.models import Resource, builtin_model, to_dict
+from ktrio.models import Resource, builtin_model, from_dict, to_dict
 
 _TYPES = ("Ready", "Reconciling", "Stalled")
+_STATUS_FIELD = re.compile(r"\.?status\.([^.\[]+)")
+
+Json = dict[str, Any]
 
 #: How a call ended: well, not done, or with an error.
 End = Exception | None
@@ -53,6 +56,11 @@ def verdict_of(end: End) -> Verdict:
     # The text of any other error may hold a secret.
     is_ours = isinstance(error, KtrioError) and type(error).__module__.startswith("ktrio")
     message = str(error) if is_ours else f"{name} was raised; see the operator's log"
+    if isinstance(error, Invalid | BadRequest) and error.status:
+        # The server quotes what it refuses, such as a container's environment.
+        fields = dict.fromkeys(str(cause["field"]) for cause in error.causes if cause.get("field"))
+        blamed = f" for {', '.join(fields)}" if fields else ""
+        message = f"{message.partition(': ')[0]}: refused{blamed}; see the operator's log"
     return Verdict(reason, message, "Reconciling", True)
 
 
@@ -64,31 +72,41 @@ class Report:
         self._given: Any = unread_copy(obj)
         self._call = call
         self._before = to_dict(self._given).get("status") or {}
-        self._keeps_conditions = conditions and _conditions_of(obj) is not None
+        self._keeps_conditions = conditions and _has_conditions(obj.__class__)
         #: An item that the call puts in the place of one of these is the call's own.
         self._items = [*(_conditions_of(obj) or ())] if self._keeps_conditions else []
 
     async def store(self, collection: Collection[Any], end: End, *, judged: bool) -> Verdict | None:
         """Without `judged`, the conditions are left alone. Returns a verdict that is news."""
+        status: Json = to_dict(self._object).get("status") or {}
+        left_alone = self._set_by_the_call() if self._keeps_conditions else set()
         try:
-            return await self._store(collection, self._object.status, end, judged)
+            return await self._store(collection, status, end, judged, left_alone)
         except Invalid as error:
-            if judged and self._keeps_conditions:  # or nothing on the object would tell of it
-                self._call.conditions_set = ()
-                with suppress(ApiError):
-                    await self._store(
-                        collection, unread_copy(self._given).status, error, True, own=False
-                    )
+            # The rest may hold an id, and something on the object must tell of the failure.
+            blamed = {m[1] for c in error.causes if (m := _STATUS_FIELD.match(str(c.get("field"))))}
+            rest = {key: value for key, value in status.items() if blamed and key not in blamed}
+            given = {
+                key: value for key, value in self._before.items() if not blamed or key in blamed
+            }
+            with suppress(ApiError):
+                await self._store(collection, rest | given, error, judged, set())
             raise
 
     async def _store(
-        self, collection: Collection[Any], status: Any, end: End, judged: bool, *, own: bool = True
+        self,
+        collection: Collection[Any],
+        status: Json,
+        end: End,
+        judged: bool,
+        left_alone: set[str],
     ) -> Verdict | None:
         # Only the status, since some kinds would take a change to the metadata from this write too.
         obj, verdict = unread_copy(self._given), verdict_of(end)
-        left_alone = self._set_by_the_call() if own and self._keeps_conditions else set()
-        obj.status = copy.deepcopy(status)
-        judged = judged and self._keeps_conditions and _conditions_of(obj) is not None
+        judged = judged and self._keeps_conditions
+        # The class may let the status or the list be `None`.
+        status = {"conditions": [], **status} if judged else status
+        obj.status = from_dict(obj.__class__, {"status": status}).status
         if judged:
             self._tell(obj, verdict, left_alone)
         if (to_dict(obj).get("status") or {}) == self._before:
@@ -120,8 +138,16 @@ class Report:
                 conditions = obj.status.conditions
                 conditions[:] = [item for item in conditions if _plain(item).get("type") != type]
         has_field = "observed_generation" in attrs.fields_dict(obj.status.__class__)
-        if has_field and obj.status.observed_generation == self._given.status.observed_generation:
+        if has_field and obj.status.observed_generation in (
+            None,
+            self._before.get("observedGeneration"),
+        ):
             obj.status.observed_generation = obj.metadata.generation
+
+
+@cache
+def _has_conditions(kind: type[Resource]) -> bool:
+    return _conditions_of(from_dict(kind, {"status": {"conditions": []}})) is not None
 
 
 def _conditions_of(obj: Any) -> list[Any] | None:

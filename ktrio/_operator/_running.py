@@ -1,5 +1,6 @@
 """Runs an operator's controllers, on shared caches and under its Leases."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
@@ -11,7 +12,7 @@ import trio
 from ktrio._cache import Informer
 from ktrio._client import Client, with_field_manager
 from ktrio._controller import Mapper, Runner, Running, Sources
-from ktrio._core import Notice, first_error, open_hidden_nursery
+from ktrio._core import Notice, first_error, labels_match, open_hidden_nursery
 from ktrio._operator._caches import KindCache, collection_of, is_bulky, open_caches
 from ktrio._operator._calls import Calls
 from ktrio._operator._context import Surroundings
@@ -70,6 +71,15 @@ class Replica:
             caches[kind, terms] = KindCache(kind, collection, whole=is_whole)
         return caches
 
+    def _speaks_for(self, controller: Controller[Any]) -> Callable[[Resource], bool]:
+        """Of the controllers that an object matches, the first keeps its conditions."""
+        keeps = controller.conditions and is_custom(controller.kind)
+        before = itertools.takewhile(lambda other: other is not controller, self.controllers)
+        rivals = [_primary(c)[1] for c in before if c.conditions and c.kind is controller.kind]
+        return lambda obj: (
+            keeps and not any(labels_match(terms, obj.metadata.labels) for terms in rivals)
+        )
+
     async def _start(
         self,
         nursery: trio.Nursery,
@@ -81,16 +91,13 @@ class Replica:
     ) -> Runner[Any]:
         client, readers = with_field_manager(client, controller.name or self.name), Readers()
         read = {kind: caches[kind, ()] for kind in controller.reads}
-        # Of two controllers of the same objects, the first one speaks for them.
-        peers = (c for c in self.controllers if _primary(c) == _primary(controller))
-        speaker = next((peer for peer in peers if peer.conditions), None)
         calls = Calls(
             controller=controller,
             surroundings=Surroundings(operator=self.name, client=client, state=state, caches=read),
             readers=readers,
             objects=collection_of(client, controller.kind, self.namespaces),
             owned=[collection_of(client, kind, self.namespaces) for kind in controller.owns],
-            conditions=speaker is controller and is_custom(controller.kind),
+            speaks_for=self._speaks_for(controller),
         )
         informer = caches[_primary(controller)].informer
         assert informer is not None

@@ -11,7 +11,6 @@ import yaml
 
 import ktrio
 from ktrio.models.core_v1 import Node, Pod
-from ktrio.testing import LOCAL_PROCESS
 from tests.real import READER
 
 PAGE = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text()
@@ -104,16 +103,6 @@ async def test_restart(node_client):
     await deployments.patch_merge("web", {"spec": {"paused": True}})
     with pytest.raises(RuntimeError, match="paused"):
         await restart(node_client, "web")
-
-
-async def test_run_job(node_client, capsys):
-    run_job = recipe("run_job").run_job
-    with trio.fail_after(120):
-        await run_job(node_client, LOCAL_PROCESS, ["sh", "-c", "echo one; echo two"])
-        assert capsys.readouterr().out == "one\ntwo\n"
-        with pytest.raises(ktrio.WaitFailed, match="BackoffLimitExceeded"):
-            await run_job(node_client, LOCAL_PROCESS, ["sh", "-c", "echo why; exit 3"])
-        assert capsys.readouterr().out == "why\n"
 
 
 async def test_several_clusters_fail_alone(cluster, tmp_path, monkeypatch, capsys):

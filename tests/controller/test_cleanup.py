@@ -263,3 +263,20 @@ async def test_an_object_with_only_the_finalizer_of_an_earlier_release_is_served
 async def test_a_finalizer_that_the_kind_refuses_is_an_error_at_the_start(configmaps, name):
     with pytest.raises(ValueError, match="finalizer must be a name"):
         await Operator().run(configmaps, finalizer=name)
+
+
+async def test_an_old_object_that_a_list_lacks_is_not_taken_for_a_raced_delete(
+    autojump_clock, server, configmaps
+):
+    """As after a restored backup, when the outside resource may be all that is left of it."""
+
+    async def script():
+        await trio.sleep(600)
+        server.lag[None] = math.inf
+        server.vanish("a")
+        server.expire()
+
+    server.put("a")
+    operator = Operator()
+    await run_for(1200, operator.run, configmaps, script=script)
+    assert operator.outside == {"a"}

@@ -376,3 +376,20 @@ async def test_whatever_happens_each_owner_gets_one_child_and_one_id(
     owned = sorted(r["uid"] for metadata in stored for r in metadata.get("ownerReferences", []))
     assert (owned, sorted(ids), faults) == (uids, uids, [])
     assert len(uids) > 5
+
+
+async def test_a_fight_with_another_program_is_slowed_down_and_told(
+    autojump_clock, server, configmaps, caplog
+):
+    async def reconcile(obj):
+        if obj.data["colour"] != "ours":
+            await configmaps.patch_merge("a", {"data": {"colour": "ours"}})
+
+    async def script():
+        while True:
+            server.put("a", data={"colour": "theirs"})
+            await trio.sleep(0.02)
+
+    await run_for(10, ktrio.run_controller, configmaps, reconcile, script=script)
+    assert sum(request.method == "PATCH" for request in server.requests) <= 32
+    assert "keeps waking itself" in caplog.text

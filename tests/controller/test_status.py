@@ -1,6 +1,7 @@
 """A status that a call tried to store, lands. On the real server."""
 
 from contextlib import suppress
+from functools import partial
 
 import pytest
 import trio
@@ -354,3 +355,51 @@ def items(**statuses):
 )
 def test_changes_are_carried_over_field_by_field(before, after, theirs, merged, clashes):
     assert carry_over(before, after, theirs, before) == (merged, clashes)
+
+
+async def test_it_lands_for_a_controller_of_metadata_too(databases, theirs):
+    async def reconcile(metadata):
+        await make(await theirs.get("a"))
+
+    disks = []
+    make = making_disks(theirs, replace, disks, lambda: set_status(databases, note="x"))
+    async with controlling(theirs.metadata_only(), reconcile) as calls:
+        await calls.until(2)
+    assert (disks, calls.errors) == (["disk-0"], [])
+
+
+@pytest.mark.parametrize("write", WRITES)
+@pytest.mark.parametrize("more", [{}, {"disk": "made"}], ids=["alone", "with an id"])
+async def test_a_write_that_failed_never_undoes_the_calls_later_one(
+    databases, theirs, proxy, write, more
+):
+    async def reconcile(db):
+        if not calls:
+            with pytest.raises(ktrio.ServerError):
+                await write(theirs, db, phase="Busy", **more)
+            await write(theirs, db, phase="Idle")
+            return 0.05
+
+    await set_status(databases, phase="Idle")
+    proxy.respond(500, match=lambda r: r.path.endswith("/status"))
+    async with controlling(theirs, reconcile) as calls:
+        await calls.until(2)
+    assert ktrio.to_dict((await databases.get("a")).status) == {"phase": "Idle", **more}
+    assert calls.errors == []
+
+
+async def test_a_status_that_is_too_large_holds_up_no_call(databases, theirs):
+    async def reconcile(db):
+        if not calls:
+            await merge(theirs, db, note="x" * 2_200_000)
+
+    async with controlling(theirs, reconcile) as calls:
+        await calls.until(2)
+    assert [notice.error is None for notice in calls[:2]] == [False, True]
+
+
+async def test_a_controller_that_is_run_again_is_not_refused_by_its_former_self(databases, theirs):
+    for status in ({"disk": "d", "note": "n"}, {"disk": "d"}):
+        async with controlling(theirs, partial(apply, theirs, **status)) as calls:
+            await calls.until(1)
+        assert calls.errors == []

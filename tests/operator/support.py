@@ -18,6 +18,7 @@ class AppSpec(ktrio.Model):
 
 class AppStatus(ktrio.Model):
     bucket: str | None = field(default=None, max_length=20)
+    disk: str | None = None
     observed_generation: int | None = None
     conditions: list[Condition] = field()
 

@@ -1,12 +1,14 @@
 """The object tells its state."""
 
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 import pytest
 import trio
 
 import ktrio
+from ktrio.models import crd_for
 from ktrio.models.core_v1 import Namespace, Pod, Secret
+from ktrio.models.meta_v1 import Condition
 from tests.controller.databases import as_another
 from tests.controller.support import eventually
 from tests.operator.support import App, conditions, operating, until_app
@@ -105,12 +107,63 @@ async def test_a_condition_that_the_call_sets_wins_every_time(client, apps):
 
 async def test_a_status_that_the_server_refuses_shows_as_a_failure(client, apps):
     async def reconcile(app, context):
-        app.status.bucket = "much too long for its schema"
+        app.status.bucket, app.status.disk = "much too long for its schema", "made"
 
     async with operating(client, ktrio.Controller(App, reconcile, retry=SLOWLY)) as calls:
         await calls.until(1)
     assert type(calls.errors[0]) is ktrio.Invalid
-    assert conditions(await apps.get("a")) == not_ready("Reconciling", "Invalid")
+    app = await apps.get("a")
+    assert (conditions(app), app.status.disk) == (not_ready("Reconciling", "Invalid"), "made")
+    assert "refused for status.bucket" in app.status.conditions[0].message
+
+
+async def test_what_the_server_quotes_of_a_refused_child_stays_out_of_the_status(client, apps):
+    async def reconcile(app, context):
+        for value in ("hunter2old", "hunter2new"):
+            container = {"name": "c", "image": "i", "env": [{"name": "KEY", "value": value}]}
+            await context.client.resource(Pod).apply(
+                {"metadata": {"name": "p"}, "spec": {"containers": [container]}}
+            )
+
+    async with operating(client, ktrio.Controller(App, reconcile, retry=SLOWLY)):
+        app = await until_app(apps, lambda app: app.status.conditions)
+    assert ("hunter2" in str(ktrio.to_dict(app)), conditions(app)["Ready"][1]) == (False, "Invalid")
+
+
+async def test_of_controllers_that_overlap_the_first_keeps_the_conditions(client, apps):
+    async def wait(app, context):
+        raise ktrio.Later(600)
+
+    await apps.create({"metadata": {"name": "gold", "labels": {"tier": "gold"}}})
+    first, second = (
+        ktrio.Controller(App, wait, selector="tier=gold"),
+        ktrio.Controller(App, nothing),
+    )
+    async with operating(client, first, second) as calls:
+        await calls.until(5)
+        found = [
+            await until_app(apps, lambda a: a.status.conditions, name) for name in ("a", "gold")
+        ]
+        await trio.sleep(0.3)
+        assert found == await apps.list()
+    assert list(map(conditions, found)) == [READY, not_ready("Reconciling", "Progressing")]
+
+
+@pytest.mark.parametrize(
+    ("selectors", "refused"),
+    [
+        ([None, {"backup": "yes"}], True),
+        (["a=1", "b=1"], True),
+        (["a=1", "a=2", "a in (2,3)"], True),
+        (["a=1", "a=2"], False),
+        (["a=1", "a!=1"], False),
+        (["!a", "a=1,ab=1"], False),
+    ],
+)
+def test_controllers_that_could_prune_each_others_children_are_refused(selectors, refused):
+    controllers = [ktrio.Controller(App, nothing, owns=[Secret], selector=s) for s in selectors]
+    with pytest.raises(ValueError, match="prune each other's") if refused else nullcontext():
+        assert ktrio.Operator("apps", controllers=controllers).controllers == tuple(controllers)
 
 
 async def test_a_cancelled_call_stores_what_it_had_set_and_no_verdict(client, apps):
@@ -142,6 +195,24 @@ async def test_conditions_that_are_not_ours_are_left_alone(client, apps):
         pod,
         [],
     )
+
+
+class LooseStatus(ktrio.Model):
+    observed_generation: int | None = None
+    conditions: list[Condition] | None = None
+
+
+class Loose(ktrio.Resource, api_version="operators.example.com/v1"):
+    status: LooseStatus | None = None
+
+
+async def test_a_status_that_may_be_none_gets_conditions_too(client):
+    await ktrio.apply_all(client, [crd_for(Loose)])
+    looses = client.resource(Loose)
+    await looses.create({"metadata": {"name": "a"}})
+    async with operating(client, ktrio.Controller(Loose, nothing)):
+        loose = await until_app(looses, lambda loose: loose.status)
+    assert (conditions(loose), loose.status.observed_generation) == (READY, 1)
 
 
 async def test_a_cleanup_has_the_state_the_status_and_its_own_say(client, apps):

@@ -15,7 +15,7 @@ from ktrio._election import Timings
 from ktrio._operator import _shards
 from ktrio._operator._buckets import Bucket
 from ktrio.models.coordination_v1 import Lease
-from tests.controller.databases import as_another
+from tests.controller.databases import Calls, as_another
 from tests.controller.support import PATIENCE, ROOT, eventually, running
 from tests.operator.support import App, define_apps, operating, until_app
 from tests.real import until
@@ -149,6 +149,54 @@ async def test_a_lost_lease_cancels_its_calls_and_their_status_lands_when_it_is_
         await set_holder("")
         app = await until_app(apps, lambda app: app.status.conditions)
     assert (app.status.bucket, made) == ("made", ["a"])
+
+
+async def test_a_call_that_a_handover_cuts_short_still_stores_its_status(client, apps, no_expiry):
+    async def reconcile(app, context):
+        if not app.status.bucket:
+            made.append(app.metadata.name)
+            app.status.bucket = "made"
+            await trio.sleep_forever()
+
+    for name in "bcdef":
+        await apps.create({"metadata": {"name": name}})
+    made, controller = [], ktrio.Controller(App, reconcile, grace_period=0.1)
+    async with operating(client, controller, shards=2):
+        await until(lambda: len(made) == 6)
+        async with operating(client, controller, shards=2) as calls:
+            await calls.until(1)
+    assert sorted(made) == list("abcdef")
+
+
+async def test_a_standby_that_lagged_does_not_clean_up_after_a_live_objects_predecessor(
+    client, apps, proxy, no_expiry
+):
+    async def reconcile(app, context):
+        if not app.status.bucket:
+            buckets.add(app.metadata.name)
+            app.status.bucket = app.metadata.name
+
+    async def drop(app, context):
+        buckets.discard(app.status.bucket)
+
+    buckets, calls = set(), Calls()
+    controller = ktrio.Controller(App, reconcile, finalizer="example.com/b", cleanup=drop)
+    operator = ktrio.Operator("apps", controllers=[controller], namespaces=[client.namespace])
+    async with (
+        ktrio.connect(proxy.kubeconfig, namespace=client.namespace) as lagging,
+        trio.open_nursery() as standby,
+    ):
+        async with operating(client, controller):
+            await until_app(apps, lambda app: app.status.bucket)
+            await standby.start(partial(operator.run, lagging, on_notice=calls))
+            proxy.delay_watches(float("inf"), match=lambda r: r.path.endswith("/apps"))
+            await apps.delete("a")
+            await ktrio.wait_for(apps, "a", ktrio.conditions.deleted())
+            await apps.create({"metadata": {"name": "a"}})
+            await until_app(apps, lambda app: app.status.bucket)
+        await calls.until(1)
+        standby.cancel_scope.cancel()
+    assert buckets == {"a"}
 
 
 async def test_three_replicas_come_through_joins_stops_kills_pauses_and_a_new_count(
