@@ -69,7 +69,7 @@ def bucket_of(db: Database) -> str:
 
 
 async def reconcile(db: Database, context: ktrio.Context) -> None:
-    if db.status.bucket is None:
+    if db.status.bucket != bucket_of(db):
         await context.state.ensure_bucket(bucket_of(db))
         db.status.bucket = bucket_of(db)
 
@@ -153,7 +153,7 @@ hooks = Webhooks()
 hooks.mutate(Database, pin_version)
 hooks.validate(Database, check)
 
-databases = ktrio.Controller(
+dbs = ktrio.Controller(
     Database,
     reconcile,
     owns=[Secret, PersistentVolumeClaim, ConfigMap, Service, StatefulSet],
@@ -162,11 +162,7 @@ databases = ktrio.Controller(
     cleanup=cleanup,
 )
 operator = ktrio.Operator(
-    "database-operator",
-    controllers=[databases],
-    crds=[Database],
-    webhooks=hooks,
-    lifespan=open_cloud,
+    "database-operator", controllers=[dbs], crds=[Database], webhooks=hooks, lifespan=open_cloud
 )
 
 if __name__ == "__main__":

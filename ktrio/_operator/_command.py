@@ -48,7 +48,7 @@ class Command:
                     print(*(yaml_document(to_dict(obj)) for obj in objects), sep="\n")
         except KeyboardInterrupt:
             return 128 + signal.SIGINT
-        except (KtrioError, ValueError, OSError) as error:
+        except (KtrioError, ValueError, OSError, ImportError) as error:
             print("error:", "\n".join(_lines_of(error)), file=sys.stderr)
             return 1
         return 0

@@ -9,10 +9,15 @@ from ktrio._client import Client
 from ktrio._core import AlreadyExists, Forbidden, ManifestError
 from ktrio._deploy import Change, deploy
 from ktrio.models import Resource
+from ktrio.models.admissionregistration_v1 import (
+    MutatingWebhookConfiguration,
+    ValidatingWebhookConfiguration,
+)
+from ktrio.models.apps_v1 import Deployment
 from ktrio.models.core_v1 import Namespace
 from ktrio.models.meta_v1 import ObjectMeta
 
-_CONFIGURATIONS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+_CONFIGURATIONS: tuple[Any, ...] = (MutatingWebhookConfiguration, ValidatingWebhookConfiguration)
 
 
 async def install(
@@ -45,9 +50,9 @@ async def install(
                 tell(f"create Namespace {client.namespace}")
     options |= {"name": name, "dry_run": dry_run, "wait": wait}
     options |= {"on_change": on_change, "on_progress": tell}
-    if wait and not dry_run and (earlier := await _without_new_hooks(client, objects)):
+    if wait and not dry_run and (earlier := await _for_the_rollout(client, name, objects)):
         await deploy(client, earlier, **options)
-        tell("the pods are ready for the new webhooks")
+        tell("the new pods are ready, so the webhook configurations follow")
     await deploy(client, objects, **options)
 
 
@@ -64,18 +69,33 @@ async def check_only_crds(client: Client, name: str, crds: list[Resource], *, ad
             )
 
 
-async def _without_new_hooks(client: Client, objects: list[Resource]) -> list[Resource] | None:
-    """For an upgrade that adds hooks, since the old pods would refuse whatever those cover.
+async def _for_the_rollout(
+    client: Client, name: str, objects: list[Resource]
+) -> list[Resource] | None:
+    """What an upgrade must deploy first, if anything: only the hooks that all pods serve.
 
-    Not if a hook is also dropped: it may be a renamed one, and no request may go unjudged.
+    A pod would refuse whatever a hook that it lacks covers.
     """
-    earlier: list[Any] = copy.deepcopy(objects)
-    has_new = False
-    for wanted in (obj for obj in earlier if obj.kind in _CONFIGURATIONS):
-        live = await client.resource(type(wanted)).get_or_none(wanted.metadata.name)
-        names = {webhook.name for webhook in live.webhooks} if live else None
-        if names is None or not names <= {webhook.name for webhook in wanted.webhooks}:
+    kept: list[Any] = copy.deepcopy(objects)
+    added, dropped, is_needed = False, False, False
+    with suppress(Forbidden):
+        if await client.resource(Deployment).get_or_none(name) is None:
             return None
-        has_new |= len(names) < len(wanted.webhooks)
-        wanted.webhooks = [webhook for webhook in wanted.webhooks if webhook.name in names]
-    return earlier if has_new else None
+        for cls in _CONFIGURATIONS:
+            live = await client.resource(cls).get_or_none(name)
+            old = {w.name for w in live.webhooks if _is_served_in(client, w)} if live else set()
+            wanted = next((obj for obj in kept if isinstance(obj, cls)), None)
+            if wanted is None and old:  # pruning comes only after the rollout
+                kept.append(cls(metadata=ObjectMeta(name=name), webhooks=[]))
+                is_needed = True
+            elif wanted is not None:
+                new = {webhook.name for webhook in wanted.webhooks}
+                added, dropped = added or bool(new - old), dropped or bool(old - new)
+                wanted.webhooks = [webhook for webhook in wanted.webhooks if webhook.name in old]
+    # With both, a hook may have been renamed, and to refuse is safer than to leave unjudged.
+    return kept if is_needed or (added and not dropped) else None
+
+
+def _is_served_in(client: Client, webhook: Any) -> bool:
+    service = webhook.client_config.service
+    return service is not None and service.namespace == client.namespace

@@ -9,6 +9,7 @@ from ktrio._client import Client
 from ktrio._core import ConfigError, Forbidden, open_hidden_nursery
 from ktrio._operator._manifests import labels_of
 from ktrio._operator._rights import Right
+from ktrio.models.apps_v1 import Deployment
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 # A binding that was applied a moment ago may not be in force yet.
@@ -56,10 +57,10 @@ def _question(right: Right) -> dict[str, object]:
 
 async def check_not_elsewhere(client: Client, operator: str) -> None:
     """Replicas that look for their Leases in two namespaces would both work on every object."""
-    deployments = client.resource(api_version="apps/v1", kind="Deployment").all_namespaces()
+    deployments = client.resource(Deployment).all_namespaces()
     with suppress(Forbidden):
         found = await deployments.with_name(operator).with_selector(labels_of(operator)).list()
-        places = [d.metadata.namespace for d in found if d.get("status", {}).get("readyReplicas")]
+        places = [d.metadata.namespace for d in found if d.status.ready_replicas]
         if places and client.namespace not in places:
             raise ConfigError(
                 f"{operator} is running in the namespace {places[0]}, and both would work on the "

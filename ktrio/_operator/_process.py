@@ -94,7 +94,9 @@ class Process:
             if self._cert_dir is None:
                 self._keeper = Keeper(self._client, self._blueprint)
                 await nursery.start(self._keeper.run, self._probes.on_notice)
-            tls = (self._keeper or Certificate(Path(self._cert_dir or ""))).context
+                tls = self._keeper.context
+            else:
+                tls = Certificate(self._cert_dir).context
             await start("webhooks", self._answer_review, self._webhooks_port, tls, _REVIEW_SECONDS)
         self._is_serving = True
 
