@@ -91,9 +91,28 @@ class Balancer:
         await trio.sleep(0.05)
 
 
+async def record(collection, history):
+    async with ktrio.watch(collection) as events:
+        async for event in events:
+            history[int(event.object.metadata.resource_version)] = event.object
+
+
+def check_overlap(history):
+    """A request meets a gap of milliseconds only by chance, so every write is looked at too."""
+    bundle, signers = None, []
+    for _, obj in sorted(history.items()):  # both kinds are in one etcd
+        if isinstance(obj, Secret):
+            signers.append(Certificates.read(obj.data))
+        else:
+            bundle = obj.webhooks[0].client_config.ca_bundle
+        # A replica may be one write behind.
+        assert bundle is None or all(each.is_trusted_by(bundle) for each in signers[-2:])
+    assert len({each.authority.certificate for each in signers}) >= 2
+
+
 async def test_two_replicas_renew_and_replace_with_no_refusal(cluster, client, name, tmp_path):
     ports = free_port(), free_port()
-    balancer, refusals, answers = Balancer([*ports]), [], []
+    balancer, refusals, answers, history = Balancer([*ports]), [], [], {}
 
     asking = trio.CancelScope()
 
@@ -137,6 +156,9 @@ async def test_two_replicas_renew_and_replace_with_no_refusal(cluster, client, n
             await until_ready(replica, probes)
         await until_answered(client, name)
         nursery.start_soon(keep_asking)
+        secret = client.resource(Secret).with_name(f"{name}-certificates")
+        for collection in (secret, client.resource(MutatingWebhookConfiguration).with_name(name)):
+            nursery.start_soon(record, collection, history)
 
         async def renewal():
             """However slow the start was, a whole round comes after it."""
@@ -170,6 +192,7 @@ async def test_two_replicas_renew_and_replace_with_no_refusal(cluster, client, n
         with trio.fail_after(PATIENCE):
             assert await survivor.wait() == 0
         nursery.cancel_scope.cancel()
+    check_overlap(history)
     assert all(answers)
     # The call that the killed replica had may fail, as may one that meets a hang-up.
     assert not [text for text in refusals if "x509" in text or "tls:" in text]
