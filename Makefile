@@ -34,6 +34,7 @@ lint-workflow: $(VENV)-tools/.tools
 	$(TOOLS)/zizmor --offline --quiet --strict-collection .github
 
 api: $(VENV)/.dev
+	$(BIN)/python -m tests.doors.generate
 	$(BIN)/python -m tests.surface
 
 docs: $(VENV)-tools/.tools
