@@ -94,7 +94,8 @@ class Batches(Generic[Item]):
         """Put the gathered items in `items`, or after those, confirm what was skipped."""
         with self.settled():
             self._sent, self._confirmed = self._next_sent, 0
-            self._batch = iter(self._next_items)
+            # Not `iter()`, whose protocol mypy can get wrong when it runs from its cache.
+            self._batch = self._next_items.__iter__()
             self.items = self._batch
             if not self._next_items:
                 skipped, self._skipped = self._skipped, None
