@@ -174,6 +174,12 @@ class Machine:
         if isinstance(self._state, _Following) and self.can_list:
             self._state.census = _Census.DUE
 
+    def fell_behind(self) -> None:
+        """The consumer kept us from reading for so long that a whole outage may have passed."""
+        if isinstance(self._state, _Following):
+            self._state.doubt = _Doubt.MUST_PROBE
+            self.doubt_history()
+
     def counted(self, objects: dict[str, str], version: str) -> None:
         """The census came: each `version_and_uid` by key, as of `version`."""
         state, known = self._state, self.position.objects

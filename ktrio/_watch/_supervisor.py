@@ -103,6 +103,8 @@ class Supervisor:
         self._opened_at: float | None = None
         self._last_request_ended = -math.inf
         self._unreachable_since = math.inf
+        #: How old what we know of the server may be, for having waited for the consumer.
+        self._behind = 0.0
         #: Taken from the machine's output and counted, but not yet accepted by the sink.
         self._unsent: Change | Marker | None = None
 
@@ -161,6 +163,10 @@ class Supervisor:
             self._machine.verify()
         if self._machine.listing:
             self._relist_at = None
+        elif self._behind >= _MIN_RESTORE:
+            # Even a clean end of the stream may date from before a restore, and so may a probe.
+            self._machine.fell_behind()
+            self._behind, self._last_request_ended = 0.0, trio.current_time()
         self._tell_of_list()
         return self._machine.request
 
@@ -189,7 +195,7 @@ class Supervisor:
 
     async def _list_page(self, connection: WatchConnection, request: ListPage) -> None:
         if not request.token:
-            self._paging = Paging()
+            self._paging, self._behind = Paging(), 0.0
             self._listed_at = -math.inf if request.at else trio.current_time()
         page = await connection.list_page(token=request.token, at=request.at, paged=request.paged)
         items = [listed(fields, page.action) for fields in page]
@@ -243,7 +249,9 @@ class Supervisor:
             stream, action = opening
             if not machine.opened():
                 return
-            if not streaming_list:
+            if streaming_list:
+                self._behind = 0.0
+            else:
                 self._record_answer()
             self._opened_at = opened = trio.current_time()
             self._progress.connections += 1
@@ -295,7 +303,8 @@ class Supervisor:
                 self._relist_at = trio.current_time() + interval
             until = min(end, self._relist_at or math.inf)
             awaits_history = machine.replaying and not framer.in_mid_line
-            quiet_at = trio.current_time() + _REPLAY_SILENCE if awaits_history else math.inf
+            asked = trio.current_time()
+            quiet_at = asked + _REPLAY_SILENCE if awaits_history else math.inf
             data = await stream.receive(until=min(until, quiet_at))
             if data is None:
                 if trio.current_time() >= quiet_at:
@@ -303,6 +312,8 @@ class Supervisor:
                 if framer.in_mid_line and trio.current_time() < until:
                     raise DecodeError(f"{action}: the stream ended in the middle of an event")
                 return
+            if self._behind:  # time spent waiting for data shows that we are catching up
+                self._behind = max(0.0, self._behind - (trio.current_time() - asked))
             before = machine.position.version
             for record in framer.feed(data):
                 machine.record(record)
@@ -340,7 +351,9 @@ class Supervisor:
 
     async def _send(self, item: Change | Marker) -> None:
         self._unsent = item  # `ask_for_list` may cancel this
+        began = trio.current_time()
         await self._sink.send(item)
+        self._behind += trio.current_time() - began
         self._unsent = None
 
     def _synced(self, marker: Marker) -> None:

@@ -15,6 +15,7 @@ from tests.scripted import (
     Script,
     added,
     bookmark,
+    brief,
     collect,
     line,
     obj,
@@ -137,3 +138,51 @@ async def test_a_real_restore_under_a_token_and_under_a_running_watch(tmp_path):
         expected = [["ADDED", "later", False], ["ADDED", "missed", True], ["DELETED", "lost", True]]
         assert again == running[1:] == expected
         nursery.cancel_scope.cancel()
+
+
+async def slowly(script, pauses):
+    """What a consumer gets that pauses for so many seconds after each of its first events."""
+    events, pauses = [], iter(pauses)
+    async with script.configmaps() as configmaps:
+        with trio.move_on_after(100):
+            async for event in ktrio.watch(configmaps, max_buffer_size=0):
+                events.append(brief(event))
+                await trio.sleep(next(pauses, 0))
+    return events
+
+
+@pytest.mark.parametrize("end", [(), (CUT,)], ids=["clean", "cut"])
+@pytest.mark.parametrize("pauses", [[0, 30], [0, 1, 1, 1, 1]], ids=["one wait", "many"])
+async def test_a_restore_while_the_consumer_holds_up_a_stream(end, pauses, autojump_clock):
+    lost = [added("b", 6), *(line("MODIFIED", obj("b", n)) for n in range(7, 11))]
+    script = Script(
+        lists=[page(5, A), page(10, A, C)],
+        censuses=[page(20, A, C)],
+        watches=[stream(*lost, *end), stream(HANG), stream(HANG)],
+    )
+    assert (await slowly(script, pauses))[6:] == ["ADDED c 3*", "DELETED b 10*"]
+
+
+async def test_a_restore_while_the_consumer_holds_up_a_list(autojump_clock):
+    script = Script(
+        lists=[page(5, A, B), page(5, A, C)],
+        censuses=[page(20, A, C)],
+        watches=[stream(HANG), stream(HANG)],
+    )
+    assert (await slowly(script, [30]))[2:] == ["ADDED c 3*", "DELETED b 2*"]
+
+
+async def test_a_slow_consumer_finds_a_server_that_is_still_behind(autojump_clock):
+    script = Script(
+        lists=[page(5, A), page(3, A, C)],
+        probes=[page(3)],
+        watches=[stream(added("b", 6), line("MODIFIED", obj("b", 7))), stream(HANG)],
+    )
+    assert (await slowly(script, [0, 30]))[3:] == ["ADDED c 3*", "DELETED b 7*"]
+
+
+async def test_a_consumer_that_has_caught_up_costs_no_census(autojump_clock):
+    history = added("b", 6), added("c", 7), 20, added("d", 8)
+    script = Script(lists=[page(5, A)], watches=[stream(*history), stream(HANG)])
+    assert len(await slowly(script, [0, 10])) == 4
+    assert [r.kind for r in script.requests] == ["list", "watch", "watch"]
