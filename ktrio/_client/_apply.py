@@ -12,6 +12,7 @@ import attrs
 
 from ktrio._client._bodies import Body, Reference, as_yaml
 from ktrio._client._filters import is_selected, matches, refuse_unselected
+from ktrio._client._kept_defaults import KeptDefaults
 from ktrio._client._managed_fields import (
     Entry,
     applied_fields,
@@ -90,7 +91,9 @@ class _Apply:
         self._writer, self._target, self._ref = writer, target, ref
         self._force, self._take_over = force, take_over
         self._forced = False
+        self._is_new = False
         self._manifest = body.manifest(target, writer.subresource)
+        self._defaults = KeptDefaults(writer, ref, target, self._manifest, body.unset)
         #: The caller's own condition.
         self._version = body.version
         self._is_builtin = bool(builtin_model(target.type.api_version, target.type.kind))
@@ -111,6 +114,7 @@ class _Apply:
             stored = await drop_string_data(self._writer, self._ref, self._target, stored)
         if self._writer.dry_run:
             return stored
+        self._defaults.remember(stored, is_new=self._is_new)
         if self._is_guarded() and matches(self._target.scope, stored):
             self._writer.query.backend.checked.keep(self._key(), stored.metadata.resource_version)
         # An object that was read holds everyone's fields, which our next apply must not erase.
@@ -129,19 +133,39 @@ class _Apply:
         return bool(self._owners or self._checks_filters or checks_uid)
 
     async def _apply(self) -> Resource:
-        guess = None
-        if guarded := self._is_guarded():
-            # It passes the checks if it is as we left it, or if there is none.
-            may_create = not (self._ref.uid or self._writer.subresource)
-            guess = self._writer.query.backend.checked.get(self._key())
-            guess = None if self._version else guess or (_ABSENT if may_create else None)
-        if not self._take_over and (guess or not guarded):
+        may_send, version = self._without_look()
+        if may_send:
             try:
-                return await self._send(guess or self._version, self._force)
+                return await self._send(version, self._force)
             except ApiError as error:
-                if not ((guess and isinstance(error, Conflict | Invalid)) or self._may_pass(error)):
+                guessed = version != self._version or self._defaults.keeps_any
+                if not (
+                    (guessed and isinstance(error, Conflict | Invalid)) or self._may_pass(error)
+                ):
                     raise
+        if self._defaults.at_risk:
+            await self._defaults.read_schema()
+            if not self._defaults.at_risk:
+                self._defaults.choose(None, [])
+                return await self._apply()
         return await retry_on_conflict(self._apply_after_look)
+
+    def _without_look(self) -> tuple[bool, str | None]:
+        """Whether it may be sent at once, and on condition of which version.
+
+        What a look would show is known if the object is as we left it, or if there is none.
+        """
+        version, guarded = self._version, self._is_guarded()
+        absent = None if self._ref.uid or self._writer.subresource else _ABSENT
+        if guarded and not version:
+            version = self._writer.query.backend.checked.get(self._key()) or absent
+        if self._take_over or (guarded and version == self._version):
+            return False, None
+        if version == _ABSENT or not self._defaults.at_risk:
+            return True, version
+        if last := self._defaults.recall(version):
+            return True, version or last.version
+        return bool(absent and not version), absent
 
     def _may_pass(self, error: ApiError) -> bool:
         """Whether a look at the object may show a way round `error`, or a better word for it."""
@@ -157,6 +181,10 @@ class _Apply:
         current = await self._look()
         if current is not None:
             await self._check(current)
+        entries = entries_of(current) if current else []
+        self._defaults.choose(
+            current, handed_over(entries, self._writer.manager) if self._take_over else entries
+        )
         if current is None and self._ref.uid:
             return await self._send(self._version, self._force)  # the server says what is wrong
         if current and self._version not in (None, current.metadata.resource_version):
@@ -247,7 +275,7 @@ class _Apply:
         manager, subresource = self._writer.manager, self._writer.subresource
         others = [fields_of(e) for e in entries if not is_applied_by(e, manager, subresource)]
         ours = applied_fields(entries, manager, subresource)
-        return Merge(to_dict(current), self._manifest, ours, others)
+        return Merge(to_dict(current), self._defaults.manifest(), ours, others)
 
     async def _predict(self, current: Resource, entries: list[Entry]) -> Resource:
         """What the apply would store if the owners were `entries`, checked by a dry run."""
@@ -290,7 +318,7 @@ class _Apply:
         return stored
 
     async def _send(self, version: str | None, force: bool) -> Resource:
-        writer, manifest = self._writer, self._manifest
+        writer, manifest = self._writer, self._defaults.manifest()
         send = partial(writer.send, "apply", "PATCH", self._ref, self._target)
         while True:
             metadata = manifest["metadata"] | ({"resourceVersion": version} if version else {})
@@ -301,6 +329,7 @@ class _Apply:
                     params={"force": "true"} if force else {},
                 )
                 self._forced |= force
+                self._is_new |= version == _ABSENT
                 return stored
             except Invalid as error:
                 # For an apply alone, the server cannot be told to drop what it does not know.

@@ -6,9 +6,10 @@ from typing import TypeVar
 import attrs
 
 from ktrio._client._discovery import Discovery
+from ktrio._client._schema_defaults import SchemaDefaults
 from ktrio._client._server_version import ServerVersion
 from ktrio._core import ClientTasks
-from ktrio._model import ResourceType
+from ktrio._model import ResourceType, Unset
 from ktrio._transport import Session
 
 V = TypeVar("V")
@@ -24,6 +25,18 @@ class Recent(dict[object, V]):
         self[key] = value
         if len(self) > _MAX_RECENT:
             del self[next(iter(self))]
+
+
+@attrs.frozen(repr=False)
+class Kept:
+    """The unset defaults that an apply sends to one object."""
+
+    #: Of the defaults that they were chosen from.
+    digest: bytes
+    uid: str | None
+    #: The version at which the choice holds, or `None` for all.
+    version: str | None
+    defaults: Unset
 
 
 @attrs.frozen(eq=False)
@@ -42,6 +55,9 @@ class Backend:
     not_defaults: Recent[set[tuple[str, ...]]] = attrs.Factory(Recent)
     #: By uid and manager, the Secrets that have no key left from an apply of `stringData`.
     settled_secrets: Recent[None] = attrs.Factory(Recent)
+    #: By object, manager and subresource.
+    kept_defaults: Recent[Kept] = attrs.Factory(Recent)
+    schema_defaults: SchemaDefaults = attrs.Factory(SchemaDefaults)
     versions: defaultdict[ResourceType, ServerVersion] = attrs.Factory(
         lambda: defaultdict(ServerVersion)
     )

@@ -19,6 +19,7 @@ from ktrio._model import (
     to_json,
     to_json_without_defaults,
     transformed_fields,
+    unset_defaults,
     view,
 )
 from ktrio.models import Resource, builtin_model
@@ -44,7 +45,10 @@ class Body:
     def __init__(self, obj: Resource | Mapping[str, Any], *, defaults: bool = True) -> None:
         if not isinstance(obj, Resource | Mapping):
             raise ValueError(f"expected a model or a dict, not {type(obj).__name__}")
-        self._fields = split_object(to_json(obj) if defaults else to_json_without_defaults(obj))
+        json = to_json(obj) if defaults else to_json_without_defaults(obj)
+        self._fields = split_object(json)
+        #: The defaults that are left out.
+        self.unset = {} if defaults else unset_defaults(obj, json)
         self._transformed = transformed_fields(obj)
         try:
             parts = split_object(self._fields.get("metadata", b"{}"))

@@ -11,7 +11,7 @@ from ktrio._client._refusals import is_stale
 from ktrio._client._scope import Target
 from ktrio._client._writes import PatchStyle, Writer
 from ktrio._core import ApiError, Conflict, Forbidden, Invalid, LostRace, retry_on_conflict
-from ktrio._model import to_json, to_json_without_defaults
+from ktrio._model import parse, to_json, to_json_without_defaults
 from ktrio.models import Resource
 
 
@@ -21,6 +21,8 @@ async def patch_object(writer: Writer, style: PatchStyle, ref: Reference, patch:
         raise ValueError(f"a {style} patch is {needed}, not {type(patch).__name__}")
     # A model that is merged into the object must not reset the fields that nobody set in it.
     body = to_json(patch) if style == "json" else to_json_without_defaults(patch)
+    if style == "merge" and (whole := to_json(patch)) != body:
+        body = to_json(_with_whole_lists(parse(body), parse(whole)))
 
     async def send(target: Target) -> Any:
         ref.check_type(target, writer.subresource)
@@ -39,6 +41,13 @@ async def patch_object(writer: Writer, style: PatchStyle, ref: Reference, patch:
             "use patch_merge or apply",
             error.status,
         ) from None
+
+
+def _with_whole_lists(patch: Any, whole: Any) -> Any:
+    """A merge patch replaces a list, so a default that is left out of an item would be erased."""
+    if isinstance(patch, dict):
+        return {key: _with_whole_lists(value, whole[key]) for key, value in patch.items()}
+    return whole
 
 
 async def _patch_by_uid(

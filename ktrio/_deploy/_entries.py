@@ -11,7 +11,13 @@ from ktrio._client import Client, Collection, check_segment
 from ktrio._core import KtrioError, ManifestError, ObjectKey, printable
 from ktrio._deploy._kinds import CRD, GroupKind, stage_of
 from ktrio._deploy._manifests import Manifest
-from ktrio._model import parse, to_json_without_defaults, transformed_fields
+from ktrio._model import (
+    WithUnset,
+    parse,
+    to_json_without_defaults,
+    transformed_fields,
+    unset_defaults,
+)
 from ktrio.models import Resource
 
 Objects: TypeAlias = Iterable[Manifest | Resource | Mapping[str, Any]]
@@ -35,7 +41,7 @@ STORED_METADATA = frozenset(
 class Entry:
     source: str
     #: A copy, as plain values.
-    body: dict[str, Any]
+    body: WithUnset
     kind: GroupKind
     key: ObjectKey
     #: In the object's namespace.
@@ -57,7 +63,7 @@ class Entry:
     def fresh_body(self, **metadata: Any) -> dict[str, Any]:
         """The body, without the marks of a stored object, and with this `metadata`."""
         own = {k: v for k, v in self.body["metadata"].items() if k not in STORED_METADATA}
-        return self.body | {"metadata": own | metadata}
+        return WithUnset(self.body | {"metadata": own | metadata}, self.body.unset)
 
 
 @contextmanager
@@ -101,7 +107,7 @@ async def read_entries(client: Client, objects: Objects, namespace: str) -> list
     return [entries[index] for index in range(len(bodies))]
 
 
-def _read(obj: Manifest | Resource | Mapping[str, Any], number: int) -> tuple[str, dict[str, Any]]:
+def _read(obj: Manifest | Resource | Mapping[str, Any], number: int) -> tuple[str, WithUnset]:
     source, obj = (
         (obj.source, obj.object) if isinstance(obj, Manifest) else (f"object {number}", obj)
     )
@@ -110,7 +116,8 @@ def _read(obj: Manifest | Resource | Mapping[str, Any], number: int) -> tuple[st
             raise ValueError("expected a model, a dict or what load_manifests returns")
         if altered := ", ".join(sorted(set(transformed_fields(obj)) - {"status"})):
             raise ValueError(f"an informer's transform has altered its {altered}")
-        body: dict[str, Any] = parse(to_json_without_defaults(obj))
+        json = to_json_without_defaults(obj)
+        body = WithUnset(parse(json), unset_defaults(obj, json))
         api_version, kind, metadata = (body.get(k) for k in ("apiVersion", "kind", "metadata"))
         if not (isinstance(api_version, str) and isinstance(kind, str) and api_version and kind):
             raise ValueError("apiVersion or kind is missing")

@@ -66,6 +66,7 @@ from ktrio._model._types import (
     item_type,
     non_null,
 )
+from ktrio._model._unset import Unset, WithUnset, added_fields, unset_defaults
 
 __all__ = [
     "ANYTHING",
@@ -96,6 +97,9 @@ __all__ = [
     "Rule",
     "SecretDict",
     "SentSecrets",
+    "Unset",
+    "WithUnset",
+    "added_fields",
     "altered_fields",
     "any_depth",
     "as_tuple",
@@ -141,6 +145,7 @@ __all__ = [
     "to_json_without_defaults",
     "transformed_fields",
     "unread_copy",
+    "unset_defaults",
     "view",
     "view_identified",
 ]
