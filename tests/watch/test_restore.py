@@ -144,7 +144,7 @@ async def slowly(script, pauses):
     """What a consumer gets that pauses for so many seconds after each of its first events."""
     events, pauses = [], iter(pauses)
     async with script.configmaps() as configmaps:
-        with trio.move_on_after(100):
+        with trio.move_on_after(45):  # before silence would count as an outage
             async for event in ktrio.watch(configmaps, max_buffer_size=0):
                 events.append(brief(event))
                 await trio.sleep(next(pauses, 0))
