@@ -7,6 +7,7 @@ from ktrio._controller._cleanup import check_cleanup, check_finalizer_for
 from ktrio._controller._controller import run_controller
 from ktrio._controller._failures import unwrap
 from ktrio._controller._finalizers import add_finalizer, remove_finalizer
+from ktrio._controller._inspection import Inspection
 from ktrio._controller._lookup import fetch
 from ktrio._controller._notices import (
     CacheLagging,
@@ -39,6 +40,7 @@ __all__ = [
     "ControllerStopped",
     "CurrentCall",
     "HasConditions",
+    "Inspection",
     "Later",
     "Mapper",
     "QueueStatistics",

@@ -13,6 +13,7 @@ from tests.bench.rows import (
     deploy,
     doors,
     events,
+    explorer,
     idle,
     imports,
     latency,
@@ -43,6 +44,7 @@ ROWS = {
     "doors": doors.watch,
     "blocking": doors.get,
     "deploy": deploy.deploy,
+    "explorer": explorer.explorer,
     "shards": shards.shards,
 }
 
