@@ -81,7 +81,7 @@ class Inspection:
 
     def end_grace(self) -> None:
         """Cancel the calls that a grace period shields."""
-        for scope in self._runner._calls.scopes:
+        for scope in self._runner._calls.scopes.values():
             scope.cancel()
 
     @staticmethod

@@ -25,7 +25,9 @@ from tests.explorer.support import (
 
 
 async def test_what_differs_by_chance_is_no_alarm(site):
-    assert (await explore(site, *sound.by_chance())).skipped == {}
+    report = await explore(site, *sound.by_chance())
+    assert report.skipped == {}
+    assert "Secret a: data.password" in report.masked
 
 
 async def test_the_example_operator_survives_a_crash(site):
@@ -149,6 +151,35 @@ async def test_the_rules_are_the_least_and_are_proved(site, capsys, monkeypatch)
     assert "exploring 1/3: step 1: crash after apply configmaps child" in capsys.readouterr().err
 
 
+async def test_the_rules_let_an_operator_grant_rights(site):
+    async def reconcile(thing, client):
+        rules = [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]
+        await client.resource("roles").apply({"metadata": {"name": "own"}, "rules": rules})
+        for kind, name in [("Role", "own"), ("ClusterRole", "cluster-admin")]:
+            role = {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name}
+            binding = {"metadata": {"name": name}, "roleRef": role}
+            await client.resource("rolebindings").apply(binding)
+
+    report = await explore(site, controller(reconcile), specs({}), replay="least rights")
+    binds = [rule["resourceNames"] for rule in report.rules if "bind" in rule["verbs"]]
+    assert binds == [["cluster-admin"]]
+
+
+async def test_children_go_with_their_owner_without_a_garbage_collector(site):
+    async def reconcile(thing, client):
+        async with ktrio.children(thing, client.resource(ConfigMap)) as children:
+            await children.apply({"metadata": {"name": "child"}, "data": {"value": "1"}})
+
+    async def workload(client, settle):
+        await specs({})(client, settle)
+        assert await read(client, "child") == "1"
+        await client.resource(Thing).delete("a")
+        await settle()
+        assert await read(client, "child") is None
+
+    await explore(site, controller(reconcile), workload, replay="undisturbed")
+
+
 @pytest.mark.parametrize("namespaces", [None, ["shop"]])
 async def test_a_request_that_the_manifests_do_not_allow_is_a_failure(site, namespaces):
     async def reconcile(thing, context):
@@ -195,10 +226,17 @@ async def test_a_test_that_would_prove_nothing_is_refused(site):
         await client.resource(Thing).create({"metadata": {"name": "a"}})
         return 1
 
+    async def forgetful(client, settle):
+        await specs({})(client, settle)
+        buckets.append("bucket")
+        return {"buckets": len(buckets)}
+
+    buckets = []
     for operator, workload, options, message in [
         (controller(idle), specs(), {}, "led to no reconcile"),
         (controller(idle), elsewhere, {}, "wrote in the namespace 'default'"),
         (controller(idle), hasty, {}, "before it returns a result"),
+        (controller(idle), forgetful, {}, "result: buckets differs between undisturbed runs"),
         (idle, specs({}), {}, "the operator returned"),
         (controller(idle), specs({}), {"replay": "step 1: crash after tea"}, "never came to"),
         (controller(idle), specs({}), {"replay": "crash"}, "replay takes the plan of a failure"),

@@ -46,6 +46,12 @@ class Norm:
             general[self.general(path)] += values
         return {path: sorted(values) for path, values in general.items()}
 
+    def masked(self) -> dict[Path, list[list[str]]]:
+        """What the runs disagree on, with the values of each."""
+        paths = sorted({path for state in self._states for path in state})
+        values = {path: [state.get(path, []) for state in self._states] for path in paths}
+        return {path: each for path, each in values.items() if each.count(each[0]) < len(each)}
+
     def differences(self, state: State, *, verb: str = "is") -> Iterator[Difference]:
         state = self._general_state(state)
         told: set[Path] = set()
@@ -56,16 +62,14 @@ class Norm:
             expected, agree = usual[0], all(each == usual[0] for each in usual)
             if found == expected or (not agree and len(found) == len(expected)):
                 continue
-            subject = " ".join(path[:2])
             if len(path) == 2 and path != RESULT:
                 told.add(path)
-                yield Difference(path, f"{subject} {_count(len(found), len(expected))}")
+                yield Difference(path, f"{spelled(path)} {_count(len(found), len(expected))}")
             else:
-                field = f"{subject}: {'.'.join(path[2:])}".removesuffix(": ")
                 hide = any(isinstance(value, Secret) for value in found + expected)
                 ours, theirs = _show(found, hide), _show(expected, hide)
                 change = "differs (hidden)" if ours == theirs else f"{verb} {ours}, not {theirs}"
-                yield Difference(path, f"{field} {change}")
+                yield Difference(path, f"{spelled(path)} {change}")
 
     def remade(
         self, lives: Mapping[Path, int], usual: Sequence[Mapping[Path, int]], state: State
@@ -80,7 +84,11 @@ class Norm:
             most = max(general(each)[path] for each in usual)
             if count > max(most, len(state.get(path, ())), 1):
                 text = f"was deleted and made again: it was made {count} times, not {most}"
-                yield Difference((*path, "uid"), f"{' '.join(path)} {text}")
+                yield Difference((*path, "uid"), f"{spelled(path)} {text}")
+
+
+def spelled(path: Path) -> str:
+    return f"{' '.join(path[:2])}: {'.'.join(path[2:])}".removesuffix(": ")
 
 
 def changes(before: State, after: State) -> list[Difference]:

@@ -13,12 +13,12 @@ from ktrio._config import load_config
 from ktrio._core import check_callable, check_type, printable
 from ktrio._operator import Operator
 from ktrio.testing._cluster import Cluster
-from ktrio.testing._explorer._comparison import Difference, Norm
+from ktrio.testing._explorer._comparison import Difference, Norm, spelled
 from ktrio.testing._explorer._plans import Fault, Plan, plans_for, usual_names
 from ktrio.testing._explorer._report import Diverged, Failure, Report, show_progress
 from ktrio.testing._explorer._rights import Need, rules_for
 from ktrio.testing._explorer._site import Site
-from ktrio.testing._explorer._state import Ignored, Path
+from ktrio.testing._explorer._state import RESULT, Ignored, Path
 from ktrio.testing._explorer._subject import Subject
 from ktrio.testing._explorer._trial import Outcome, Setup, run_trial
 
@@ -70,11 +70,13 @@ async def explore(
             await search.run()
         finally:
             show_progress("")
-    report = Report(trials=search.trials, rules=search.rules, skipped=search.skipped)
+    report = Report(
+        trials=search.trials, rules=search.rules, skipped=search.skipped, masked=search.masked
+    )
     if search.failures:
         raise Diverged(list(search.failures.values()), report)
-    if plan is not None and report.skipped:
-        raise ValueError(f"{replay!r} proves nothing: {'; '.join(report.skipped.values())}")
+    if why := report.skipped.get(str(plan)):
+        raise ValueError(f"{replay!r} proves nothing: {why}")
     for line in str(report).splitlines()[1:]:
         logger.warning("explore: %s", line)
     return report
@@ -104,6 +106,7 @@ class _Search:
             await self._try(Plan(Fault.NONE))
         if self.failures:
             return
+        self._check_result()
         plans = [self._replay] if self._replay else self._plans()
         for number, plan in enumerate(plans, 1):
             self._progress = f" {number}/{len(plans)}"
@@ -112,6 +115,23 @@ class _Search:
         self._progress = ""
         if not self.failures and self._replay in (None, Plan(Fault.RIGHTS)):
             await self._prove_rules()
+
+    @property
+    def masked(self) -> list[str]:
+        return [printable(spelled(path)) for path in self._norm().masked()]
+
+    def _norm(self) -> Norm:
+        return Norm([run.state or {} for run in self._usual])
+
+    def _check_result(self) -> None:
+        """A name may differ by chance. A count that does would be masked, and hide every leak."""
+        for path, runs in self._norm().masked().items():
+            is_count = all(value.isdecimal() for values in runs for value in values)
+            if path[:2] == RESULT and (is_count or len(set(map(len, runs))) > 1):
+                raise ValueError(
+                    f"{printable(spelled(path))} differs between undisturbed runs: the workload "
+                    "must first reset its fakes, and the operator must not act anew on every call"
+                )
 
     def _plans(self) -> list[Plan]:
         first = self._usual[0]
@@ -200,7 +220,7 @@ class _Search:
             norm = Norm([run.states[(plan.step or 1) - 1] for run in self._usual])
             differences = list(norm.differences(state))
         else:
-            norm = Norm([run.state or {} for run in self._usual])
+            norm = self._norm()
             differences = list(norm.differences(state))
             differences += norm.remade(outcome.lives, [run.lives for run in self._usual], state)
         # That one more reconcile mends a difference is no second fault.

@@ -26,6 +26,10 @@ class Act:
     request: Request | None = None
 
 
+def owners_of(obj: dict[str, Any]) -> set[str]:
+    return {owner["uid"] for owner in obj["metadata"].get("ownerReferences") or ()}
+
+
 class Journal:
     def __init__(self, home: str, ignored: Ignored) -> None:
         self.home = home
@@ -42,7 +46,9 @@ class Journal:
         #: Each object that was written, and the uids of those that were created.
         self.written: dict[Address, None] = {}
         self.made: set[str] = set()
-        self.has_deleted = False
+        #: The uids of those whose deletion was asked for, and whether that may have left garbage.
+        self.deleted: set[str] = set()
+        self.may_have_garbage = False
         self.watched: set[Kind] = set()
         #: The operator's last line that wrote to each object.
         self.authors: dict[Path, str] = {}
@@ -76,7 +82,7 @@ class Journal:
         assert request.address is not None
         address, deletes = request.address, request.verb == "delete"
         objects = [reply] if address.name or not deletes else reply.get("items") or []
-        if reply.get("kind") == "Status":
+        if reply.get("kind") == "Status" and address.name:
             uid = (reply.get("details") or {}).get("uid")
             place = {"namespace": address.namespace} if address.namespace else {}
             objects = [{"metadata": {"name": address.name, "uid": uid, **place}}]
@@ -91,6 +97,11 @@ class Journal:
                 self.made.add(metadata["uid"])
                 if address.kind == NAMESPACES:
                     self.namespaces.append(metadata["name"])
+            if deletes or request.subresource == "eviction":
+                self.deleted.add(metadata["uid"] or "")
+            self.may_have_garbage |= not self.deleted.isdisjoint(
+                [metadata.get("uid") or "", *owners_of(obj)]
+            )
             self.saw([obj])
             if act.by_operator:
                 self.authors[self._path(obj)] = act.where
@@ -98,12 +109,15 @@ class Journal:
             is_gone = deletes and "deletionTimestamp" not in metadata
             facts = [metadata.get(key) for key in ("uid", "resourceVersion", "finalizers")]
             version = repr([address.kind, metadata["name"], *facts, is_gone])
-            if version not in self._versions:
+            # A version that no reply has shown may still be old: the cluster writes too.
+            is_as_sent = request.metadata.get("resourceVersion", "") == facts[1]
+            if is_as_sent and "deletionTimestamp" not in metadata:
+                self._versions.add(version)
+            if version not in self._versions or not metadata.get("uid"):
                 self._versions.add(version)
                 self._note_change(act, obj)
                 changed = True
         self.kinds[address.kind] = address.api
-        self.has_deleted |= deletes or request.subresource == "eviction"
         if changed:
             self.acts.append(act)
             self.writes += 1

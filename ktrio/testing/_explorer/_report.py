@@ -47,6 +47,8 @@ class Report:
     skipped: Mapping[str, str]
     """The plans that prove nothing, each with the reason: it could not be carried out, or it
     failed once and then passed."""
+    masked: Sequence[str]
+    """The fields that differ between undisturbed runs, so that their values were not compared."""
 
     def __str__(self) -> str:
         lines = [printable(f"skipped {plan!r}: {why}") for plan, why in self.skipped.items()]
@@ -62,6 +64,9 @@ class Diverged(AssertionError):
         """One for each cause."""
         self.report = report
         """What was tried."""
+
+    def __repr__(self) -> str:
+        return f"<Diverged: {'; '.join(failure.plan for failure in self.failures)}>"
 
     def __str__(self) -> str:
         count = f"{len(self.failures)} failure{'s' * (len(self.failures) != 1)}"

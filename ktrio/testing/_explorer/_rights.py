@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import httpx
@@ -22,6 +24,8 @@ class Need(NamedTuple):
     name: str = ""
     #: Empty for the whole cluster.
     namespace: str = ""
+    #: Whether it is only one of several ways to be allowed what was done.
+    is_one_way: bool = False
 
     def __str__(self) -> str:
         plural, slash, subresource = self.resource.partition("/")
@@ -53,14 +57,34 @@ class Rights:
         #: Each with the line that first had it.
         self.needs: dict[Need, str] = {}
         self.refused: dict[Need, str] = {}
+        #: Those that it wrote, and so has the rights of.
+        self._roles: set[tuple[str, str]] = set()
 
     def note(self, request: Request, status: int, where: str, home: str, is_election: bool) -> None:
-        for need in _needs(request, created=status == httpx.codes.CREATED):
+        needs = _needs(request, created=status == httpx.codes.CREATED)
+        for need in [*needs, *self._to_grant(request)]:
             if need.namespace == home:
                 need = need._replace(namespace=HOME if is_election else WATCHED)
             self.needs.setdefault(need, where)
-            if status == httpx.codes.FORBIDDEN:
+            if status == httpx.codes.FORBIDDEN and not need.is_one_way:
                 self.refused.setdefault(need, where)
+
+    def _to_grant(self, request: Request) -> Iterator[Need]:
+        """Nobody may grant a right that they lack, unless they may `bind` or `escalate`."""
+        address, obj = request.address, request.body
+        if not (address and address.kind.group == _RBAC and isinstance(obj, dict)):
+            return
+        need = partial(Need, namespace=address.namespace, is_one_way=True)
+        self._roles.add((address.kind.plural, address.name or request.metadata.get("name", "")))
+        if role := obj.get("roleRef"):
+            plural, name = f"{role.get('kind', '').lower()}s", role.get("name", "")
+            if (plural, name) not in self._roles:
+                yield need("bind", _RBAC, plural, name)
+        for rule in obj.get("rules") or ():
+            places = product(rule.get("apiGroups") or (), rule.get("resources") or ())
+            urls = ((None, url) for url in rule.get("nonResourceURLs") or ())
+            for place, verb in product([*places, *urls], rule.get("verbs") or ()):
+                yield need(verb, *place)
 
 
 def _needs(request: Request, *, created: bool) -> Iterator[Need]:
@@ -74,34 +98,28 @@ def _needs(request: Request, *, created: bool) -> Iterator[Need]:
     verb = "deletecollection" if verb == "delete" and not address.name else verb
     yield (need := Need(verb, group, resource, address.name or request.selected, address.namespace))
     # An apply or a replace may create. From Kubernetes 1.35 on, so does an upgrade.
-    if created or (request.is_stream and request.subresource in ("exec", "attach", "portforward")):
+    if created:
         yield need._replace(verb="create")
-    if group == _RBAC and request.is_write and isinstance(request.body, dict):
-        yield from _to_grant(request.body, address.namespace)
-
-
-def _to_grant(obj: dict[str, Any], namespace: str) -> Iterator[Need]:
-    """Nobody may grant a right that they lack."""
-    for rule in obj.get("rules") or ():
-        for verb in rule.get("verbs") or ():
-            yield from (Need(verb, None, path) for path in rule.get("nonResourceURLs") or ())
-            yield from (
-                Need(verb, group, resource, name, namespace)
-                for group in rule.get("apiGroups") or ()
-                for resource in rule.get("resources") or ()
-                for name in rule.get("resourceNames") or [""]
-            )
+    elif request.is_stream and request.subresource in ("exec", "attach", "portforward"):
+        yield need._replace(verb="create", is_one_way=True)
 
 
 def rules_for(needs: Sequence[Need]) -> list[dict[str, list[str]]]:
     """As in a ClusterRole, with one rule for the resources of a group that need the same verbs."""
     verbs = defaultdict[tuple[str | None, str], set[str]](set)
+    bound = defaultdict[str, set[str]](set)
     for need in needs:
-        verbs[need.group, need.resource].add(need.verb)
+        if need.verb == "bind" and need.name:  # without the name, it could bind any right at all
+            bound[need.resource].add(need.name)
+        else:
+            verbs[need.group, need.resource].add(need.verb)
     rules: dict[object, dict[str, list[str]]] = {}
     for (group, resource), each in sorted(verbs.items(), key=lambda item: str(item[0])):
         field = "nonResourceURLs" if group is None else "resources"
         rule = {} if group is None else {"apiGroups": [group]}
         rule |= {field: [], "verbs": sorted(each)}
         rules.setdefault((group, *sorted(each)), rule)[field].append(resource)
+    for resource, names in sorted(bound.items()):
+        rule = {"apiGroups": [_RBAC], "resources": [resource], "verbs": ["bind"]}
+        rules[resource] = rule | {"resourceNames": sorted(names)}
     return list(rules.values())

@@ -46,7 +46,8 @@ class Settler:
 
     async def settle(self, *, timers: bool = True) -> None:
         self._journal.count_anew()
-        self._current = None
+        if self._journal.step >= 0:  # else the workload is over, and nothing has passed us by
+            self._current = None
         with trio.move_on_after(_MAX_SECONDS):
             await self._until_quiet()
             return await self._fire_timers() if timers else None

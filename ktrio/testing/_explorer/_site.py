@@ -13,7 +13,7 @@ from ktrio._config import Config, load_config
 from ktrio._core import Conflict, NotFound, Retry, open_hidden_nursery
 from ktrio._transport import Dialer, Http1Transport, ignoring_warnings
 from ktrio.testing._cluster import Cluster
-from ktrio.testing._explorer._journal import Journal
+from ktrio.testing._explorer._journal import Journal, owners_of
 from ktrio.testing._explorer._requests import NAMESPACES, Address, Kind, Request
 
 Objects = dict[Address, dict[str, Any]]
@@ -135,23 +135,28 @@ class Site:
 
     async def collect_garbage(self, journal: Journal) -> bool:
         """Whether there was any. Even a real collector takes 30 s to notice a new kind."""
+        if not journal.may_have_garbage:
+            return False
+        journal.may_have_garbage = False
         made = set(journal.made)  # before the lists, so that what they lack has surely gone
-        objects = await self.objects(journal) if journal.has_deleted else {}
+        objects = await self.objects(journal)
         gone = made - {obj["metadata"]["uid"] for obj in objects.values()}
         found = False
         for address, obj in objects.items():
             metadata = obj["metadata"]
-            owners = {owner["uid"] for owner in metadata.get("ownerReferences") or ()}
+            owners = owners_of(obj)
             finalizers = metadata.get("finalizers") or []
             is_deleting = "deletionTimestamp" in metadata
             if not is_deleting and owners and owners <= gone:
                 found = True
+                journal.deleted.add(metadata["uid"])
                 await self.delete(address, preconditions={"uid": metadata["uid"]})
             elif is_deleting and _CLAIM_FINALIZER in finalizers and not self.has_controllers:
                 found = True
                 rest = [name for name in finalizers if name != _CLAIM_FINALIZER]
                 version = metadata["resourceVersion"]
                 await self._patch(address, finalizers=rest, resourceVersion=version)
+        journal.may_have_garbage |= found
         return found
 
     async def touch(self, address: Address) -> None:

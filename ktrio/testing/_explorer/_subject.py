@@ -53,7 +53,7 @@ class Subject:
 
     def is_granted(self, need: Need) -> bool:
         """Whether its manifests allow that, if it has any."""
-        if self._granted is None:
+        if self._granted is None or need.is_one_way:
             return True
         rules = [*self._granted.get(None, ()), *self._granted.get(need.namespace, ())]
         return any(map(need.is_met_by, rules))

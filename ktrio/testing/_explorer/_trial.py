@@ -204,7 +204,7 @@ class _Trial:
             await self._prepare()
         self._step_began, usual = trio.current_time(), self._setup.step_seconds
         if fault is not Fault.NONE:
-            seconds = 2 + 3 * usual if self._is_held else 20 + 10 * usual
+            seconds = 5 + 3 * usual if self._is_held else 20 + 10 * usual
             self._watchdog.deadline = self._step_began + seconds
 
     async def _settle(self, *, timers: bool = True) -> None:
