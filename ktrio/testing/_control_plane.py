@@ -13,6 +13,8 @@ from ktrio.testing._process import Process
 
 _BALANCER = Path(__file__).with_name("_balancer.py")
 _SERVICE_RANGE = "--service-cluster-ip-range=10.96.0.0/16"
+# Go collects a small heap very often. More memory saves the CPU that the tests need.
+_GO = {"GOGC": "400", "GOMEMLIMIT": "1GiB"}
 
 
 class ApiServer:
@@ -142,12 +144,14 @@ class ControlPlane:
             f"--listen-peer-urls={peer_url}",
             f"--initial-advertise-peer-urls={peer_url}",
             f"--initial-cluster=default={peer_url}",
-            "--heartbeat-interval=20",  # a lone member still waits out one election
-            "--election-timeout=200",
+            # A lone member still waits out one election, but each heartbeat costs CPU.
+            "--heartbeat-interval=80",
+            "--election-timeout=400",
             *self._credentials.etcd_args,
         ]
         # As a variable, not a flag, so that an etcd too old to know it still starts.
-        env = {"ETCD_UNSAFE_NO_FSYNC": "true"}
+        env = _GO | {"ETCD_UNSAFE_NO_FSYNC": "true"}
+        env["GOMAXPROCS"] = "1"  # more threads mostly wake each other
         process = Process(self._cleanup, "etcd", self._folder, command, env=env)
         return process, Endpoint(url, self._credentials.etcd_client_context)
 
@@ -169,7 +173,7 @@ class ControlPlane:
             *self._credentials.apiserver_args,
             *extra_args,
         ]
-        process = Process(self._cleanup, "kube-apiserver", self._folder, command, env={})
+        process = Process(self._cleanup, "kube-apiserver", self._folder, command, env=_GO)
         return ApiServer(process, self._endpoint(port), self._folder / f"ready-{port}")
 
     def _add_controller(self, name: str, *extra_args: str) -> None:
@@ -185,7 +189,7 @@ class ControlPlane:
             "--kube-api-burst=400",
             *extra_args,
         ]
-        process = Process(self._cleanup, name, self._folder, command, env={})
+        process = Process(self._cleanup, name, self._folder, command, env=_GO)
         health = Endpoint(f"https://{HOST}:{port}", self._credentials.client_context)
         self._controllers.append((process, health))
 
