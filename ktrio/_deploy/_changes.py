@@ -65,14 +65,20 @@ class Progress:
 def diff_of(before: dict[str, Any] | None, after: dict[str, Any] | None) -> str:
     """`None` stands for no object."""
     is_whole = before is None or after is None
-    old, new = (_shown(state, is_whole) if state else {} for state in mask_secrets(before, after))
+    masked = mask_secrets(*(state and _without_stored(state) for state in (before, after)))
+    old, new = (_shown(state, is_whole) if state else {} for state in masked)
     return "\n".join(field_changes(old, new, in_detail=True))
 
 
+def _without_stored(state: dict[str, Any]) -> dict[str, Any]:
+    """What the server adds is most of a small object, and need not be searched for secrets."""
+    metadata = {k: v for k, v in state["metadata"].items() if k not in STORED_METADATA}
+    return state | {"metadata": metadata}
+
+
 def _shown(state: dict[str, Any], is_whole: bool) -> dict[str, Any]:
-    """Without what the server or the deploy adds, and what the `Change` says already."""
-    hidden = STORED_METADATA | {"name", "namespace"}
-    metadata = {key: value for key, value in state["metadata"].items() if key not in hidden}
+    """Without what the deploy adds, and what the `Change` says already."""
+    metadata = {k: v for k, v in state["metadata"].items() if k not in ("name", "namespace")}
     if is_whole:
         labels = {k: v for k, v in (metadata.pop("labels", None) or {}).items() if k != PART_OF}
         metadata |= {"labels": labels} if labels else {}
