@@ -52,7 +52,7 @@ bench: $(VENV)-bench/.bench
 
 $(VENV)-bench/.bench: pyproject.toml .ci/constraints.txt tests/bench/requirements.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python $(INSTALL) --editable '.[compress,live,metrics,testing]' -r tests/bench/requirements.txt
+	$(@D)/bin/python $(INSTALL) --editable '.[compress,live,metrics,operator,testing]' -r tests/bench/requirements.txt
 	touch $@
 
 $(VENV)-oldest/.oldest: pyproject.toml .ci/constraints.txt .ci/oldest.py

@@ -120,8 +120,13 @@ def test_what_is_left_to_another_test_is_named_by_it():
             assert path.name in (ROOT / found[1]).read_text(), found[1]
 
 
+def test_the_readmes_other_block_is_part_of_one_that_runs():
+    _, excerpt = blocks_of(ROOT / "README.md")
+    assert excerpt in blocks_of(ROOT / "docs" / "explorer.md")[0]
+
+
 async def test_the_readmes_program_runs_and_passes_mypy(client, namespace):
-    (code,) = blocks_of(ROOT / "README.md")
+    code, _ = blocks_of(ROOT / "README.md")
     Path("program.py").write_text(code)
     output_of("-m", "mypy", "--strict", "--cache-dir", ROOT / ".mypy_cache", "program.py")
     await client.resource("namespaces").apply({"metadata": {"name": "shop"}})

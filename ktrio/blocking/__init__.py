@@ -456,7 +456,8 @@ class Collection(Base, Generic[T]):
         """Create or update `obj`, a model or a dict, by server-side apply. Returns it as stored.
 
         The field manager, which you must choose, then owns exactly the fields that `obj` sets. A
-        model's default that you never set is not among them. A field that it applied earlier and
+        model's default that you never set is not among them, unless the manager has applied that
+        value and the server would not fill it in again. Any other field that it applied earlier and
         now leaves out is removed, unless another program owns it too. Changing another manager's
         field raises `Conflict`, which names both, unless `force` takes the field over.
 

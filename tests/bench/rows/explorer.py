@@ -27,7 +27,8 @@ def explorer(bench):
         seconds = time.perf_counter() - began
         return {"trials": report.trials, "seconds": seconds, "each": seconds / report.trials}
 
-    results = bench.medians(list(_SUBJECTS), lambda subject: trio.run(once, subject), at_most=3)
+    subjects = list(_SUBJECTS)[: 1 if bench.shrink > 1 else None]
+    results = bench.medians(subjects, lambda subject: trio.run(once, subject), at_most=3)
     return Table(
         "Exploring an operator",
         "`ktrio.testing.explore` with every plan, on the real server without its controllers. "
