@@ -65,7 +65,7 @@ class Progress:
 def diff_of(before: dict[str, Any] | None, after: dict[str, Any] | None) -> str:
     """`None` stands for no object."""
     is_whole = before is None or after is None
-    masked = mask_secrets(*(state and _without_stored(state) for state in (before, after)))
+    masked = mask_secrets(before and _without_stored(before), after and _without_stored(after))
     old, new = (_shown(state, is_whole) if state else {} for state in masked)
     return "\n".join(field_changes(old, new, in_detail=True))
 
