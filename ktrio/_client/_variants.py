@@ -75,12 +75,6 @@ def namespaces_of(collection: Collection[Any]) -> tuple[str, ...]:
     return collection._query.namespaces
 
 
-def split_by_namespace(collection: Collection[T]) -> list[Collection[T]]:
-    """One collection for each namespace of `in_namespaces`; any other stays whole."""
-    names = namespaces_of(collection)
-    return [collection.in_namespace(name) for name in names] if len(names) > 1 else [collection]
-
-
 def without_filters(collection: Collection[T]) -> Collection[T]:
     """Only the filters that an object can never leave stay: its name and its namespace."""
     terms = collection._query.scope.fields
