@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import trio
-import trio.testing
 
 from ktrio.testing._explorer._comparison import Difference
 from ktrio.testing._explorer._journal import Journal
@@ -74,9 +73,11 @@ class Settler:
 
     async def _until_idle(self) -> bool:
         """Whether anything has happened since the last time."""
+        from trio.testing import wait_all_tasks_blocked  # slow, since it imports pytest
+
         journal, last = self._journal, self._current
         while True:
-            await trio.testing.wait_all_tasks_blocked()
+            await wait_all_tasks_blocked()
             if journal.most_written()[0] > _MAX_REPEATS:
                 raise self._restless()
             process = self._process()
