@@ -21,6 +21,7 @@ import yaml
 from ktrio.models.core_v1 import ConfigMap, Pod
 from tests.cli.running import Lines
 from tests.real import configmap
+from tests.typecheck import mypy
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted((ROOT / "docs").rglob("*.md"))
@@ -125,10 +126,10 @@ def test_the_readmes_other_block_is_part_of_one_that_runs():
     assert excerpt in blocks_of(ROOT / "docs" / "explorer.md")[0]
 
 
-async def test_the_readmes_program_runs_and_passes_mypy(client, namespace):
+async def test_the_readmes_program_runs_and_passes_mypy(client, namespace, tmp_path_factory):
     code, _ = blocks_of(ROOT / "README.md")
     Path("program.py").write_text(code)
-    output_of("-m", "mypy", "--strict", "--cache-dir", ROOT / ".mypy_cache", "program.py")
+    assert mypy("program.py", tmp_path_factory).startswith("Success")
     await client.resource("namespaces").apply({"metadata": {"name": "shop"}})
     metadata = {"name": "web", "namespace": "shop", "labels": {"app": "checkout"}}
     spec = {"containers": [{"name": "app", "image": "app"}]}

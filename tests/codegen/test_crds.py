@@ -14,8 +14,9 @@ from ktrio._codegen._names import field_name
 from ktrio._model import ResourceType, resource_type
 from ktrio.models import Quantity, crd_for, from_dict, to_dict
 from ktrio.models.apps_v1 import Deployment
-from tests.models.helpers import mypy, read_everything, run_module
+from tests.models.helpers import read_everything, run_module
 from tests.models.test_custom import Sprocket
+from tests.typecheck import mypy
 
 STRING = {"type": "string"}
 INJECTION = '"""\n\'\'\'); raise SystemExit("ran") #\\'

@@ -2,8 +2,6 @@
 
 import logging
 import math
-import subprocess
-import sys
 from contextlib import nullcontext
 from contextvars import ContextVar
 from datetime import timedelta
@@ -15,8 +13,8 @@ import trio
 import ktrio
 from ktrio import notices
 from tests.controller.memory import now, run_for
-from tests.controller.support import ROOT
 from tests.controller.test_controller import taking
+from tests.typecheck import mypy
 
 
 class Told(list):
@@ -313,7 +311,7 @@ TYPED = """
 import ktrio
 from ktrio.models.core_v1 import Pod, Secret
 
-def of_a_pod(pod: Pod) -> list[str]: ...
+def of_a_pod(pod: Pod) -> list[str]: return []
 async def reconcile(pod: Pod) -> None: ...
 
 async def main(pods: ktrio.Collection[Pod], secrets: ktrio.Collection[Secret]) -> None:
@@ -323,11 +321,10 @@ async def main(pods: ktrio.Collection[Pod], secrets: ktrio.Collection[Secret]) -
 """
 
 
-def test_mypy_catches_a_function_of_the_wrong_kind_in_watches(tmp_path):
+def test_mypy_catches_a_function_of_the_wrong_kind_in_watches(tmp_path, tmp_path_factory):
     program = tmp_path / "typed.py"
     program.write_text(TYPED)
-    command = [sys.executable, "-m", "mypy", "--disable-error-code=empty-body", program]
-    output = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
+    output = mypy(program, tmp_path_factory)
     assert [line.split(":")[1] for line in output.splitlines() if "error:" in line] == ["11"]
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import ktrio
 from tests.doors import generate
+from tests.typecheck import mypy
 
 
 @pytest.mark.parametrize("door", generate.DOORS)
@@ -70,10 +71,10 @@ async def main() -> None:
 """
 
 
-def test_a_type_checker_knows_what_comes_back():
-    mypy = [sys.executable, "-m", "mypy", "--strict", "--config-file=", "-c", PROGRAM]
-    done = subprocess.run(mypy, cwd=generate.ROOT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
+def test_a_type_checker_knows_what_comes_back(tmp_path, tmp_path_factory):
+    (tmp_path / "doors.py").write_text(PROGRAM)
+    output = mypy(tmp_path / "doors.py", tmp_path_factory)
+    assert output.startswith("Success"), output
 
 
 def test_neither_door_is_loaded_until_it_is_used():

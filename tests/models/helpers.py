@@ -4,8 +4,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import pytest
-
 from ktrio import DecodeError
 from ktrio.models import Model
 
@@ -44,11 +42,3 @@ def read_everything(value: Any, *, tolerant: bool = False) -> Any:
 def run_module(*arguments: object) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, "-m", *map(str, arguments)]
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
-
-
-def mypy(path: Path, tmp_path_factory: pytest.TempPathFactory) -> str:
-    """What mypy --strict says of one file. The runs of a test session share a cache."""
-    cache = tmp_path_factory.getbasetemp() / "mypy"
-    return run_module(
-        "mypy", "--strict", "--follow-imports=silent", "--cache-dir", cache, path
-    ).stdout

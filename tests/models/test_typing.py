@@ -2,7 +2,7 @@
 
 import re
 
-from tests.models.helpers import mypy
+from tests.typecheck import mypy
 
 PROGRAM = """
 import attrs, trio, ktrio
