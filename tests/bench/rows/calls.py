@@ -3,7 +3,12 @@
 from tests.bench.report import Table
 from tests.bench.seeding import seeded
 
-_VERBS = ("create", "get", "apply")
+_VERBS = {
+    "create": "create",
+    "get": "get",
+    "apply": "apply",
+    "first": "The first apply after a create",
+}
 
 
 def calls(bench):
@@ -18,12 +23,12 @@ def calls(bench):
         "Creating, getting and applying a pod",
         f"{count} of each on the real server, one at a time, from and to typed objects.",
         ["Call"],
-        [[verb] for verb in _VERBS],
+        [[name] for name in _VERBS.values()],
     )
     for client, figures in results.items():
         table.header.append(f"{client}, CPU µs")
-        for row in table.rows:
-            row.append(figures[row[0]] * 1e6 / count)
+        for verb, row in zip(_VERBS, table.rows, strict=True):
+            row.append(figures[verb] * 1e6 / count)
     if "lightkube" in results:
         table.header.append("Times ktrio's")
         for row in table.rows:

@@ -56,9 +56,11 @@ def real(bench):
     version = ".".join(map(str, bench.cluster.version))
     note = (
         f"Kubernetes {version} sends the status changes in its history as fast as it can. "
-        "The loop reads `metadata.name` and `status.phase` of each typed Pod."
+        "The loop reads `metadata.name` and `status.phase` of each typed Pod. ktrio starts from a "
+        "resume token, and so first lists the metadata of all pods once, to notice a restored "
+        "backup. Only its second row counts that."
     )
-    counts = dict.fromkeys(["ktrio", "lightkube"], events)
+    counts = dict.fromkeys(["ktrio", "ktrio, with its resume", "lightkube"], events)
     return _compare(bench, "Events from the real server", note, counts, run)
 
 

@@ -36,6 +36,7 @@ async def ktrio(namespace, count):
             [ktrio.from_dict(Pod, body) for body in _bodies(count)],
             create=collection.create,
             get=lambda pod: collection.get(pod.metadata.name),
+            first=collection.apply,
             apply=collection.apply,
         )
 
@@ -49,6 +50,7 @@ async def lightkube(namespace, count):
         [Pod.from_dict(body) for body in _bodies(count)],
         create=client.create,
         get=lambda pod: client.get(Pod, pod.metadata.name),
+        first=client.apply,
         apply=client.apply,
     )
     await client.close()

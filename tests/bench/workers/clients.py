@@ -7,23 +7,28 @@ lightkube start from `reader.since`, if there is one.
 
 import os
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
 
 
-def _ktrio(readers):
+def _ktrio(readers, *, counts_resume=False):
     import trio
 
     import ktrio
     from ktrio.models.core_v1 import Pod
+
+    def skip_resume(reader, notice):
+        if isinstance(notice, ktrio.notices.Connected):
+            reader.start()
 
     async def main():
         async with ktrio.connect() as client:
             for reader in readers:
                 # A token and not a bare version, so that it does all of its usual bookkeeping.
                 token = reader.since and Path(reader.since["token_file"]).read_bytes()
-                events = ktrio.watch(
-                    client.resource(Pod).in_namespace(reader.namespace), resume=token
-                )
+                on_notice = partial(skip_resume, reader) if token and not counts_resume else None
+                pods = client.resource(Pod).in_namespace(reader.namespace)
+                events = ktrio.watch(pods, resume=token, on_notice=on_notice)
                 reader.start()
                 async for event in events:
                     if reader.take(event.object):
@@ -106,6 +111,7 @@ def _kr8s(readers):
 
 FOLLOW = {
     "ktrio": _ktrio,
+    "ktrio, with its resume": partial(_ktrio, counts_resume=True),
     "lightkube": _lightkube,
     "kubernetes": _kubernetes,
     "kubernetes_asyncio": _kubernetes_asyncio,
