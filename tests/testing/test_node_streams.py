@@ -104,9 +104,13 @@ def websocket(node_cluster, node_namespace):
     @contextmanager
     def open_websocket(target, version="v4"):
         address = node_cluster.url.replace("https", "wss")
+        # This client reads and writes in two threads, which races with TLS 1.3's session tickets.
+        context = ssl.create_default_context(cafile=node_cluster.ca_file)
+        context.maximum_version = ssl.TLSVersion.TLSv1_2
         with connect(
             f"{address}/api/v1/namespaces/{node_namespace}/pods/p/{target}",
-            ssl=ssl.create_default_context(cafile=node_cluster.ca_file),
+            ssl=context,
+            open_timeout=60,
             subprotocols=[f"{version}.channel.k8s.io"],
             additional_headers={"Authorization": f"Bearer {node_cluster.admin_token}"},
         ) as connection:
