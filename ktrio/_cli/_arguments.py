@@ -85,6 +85,10 @@ class Parser(argparse.ArgumentParser):
         add("-l", "--selector", action="append", default=[], help="labels: app=web,tier in (a,b)")
         add("--field-selector", action="append", default=[], help="fields: spec.nodeName=n1")
         self.add_connection_arguments()
+        self.add_impersonation_arguments()
+
+    def add_impersonation_arguments(self) -> None:
+        add = self.add_argument
         add("--as", dest="user", help="act as this user")
         add(
             "--as-group",

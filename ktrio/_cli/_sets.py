@@ -29,15 +29,7 @@ def add_set_arguments(parser: Parser) -> None:
     add("-n", "--namespace", help="the set's, and its objects' default; default: the context's")
     add("--prune-data", action="store_true", help="also delete Namespaces, CRDs, volumes, claims")
     parser.add_connection_arguments()
-    add("--as", dest="user", help="act as this user")
-    add(
-        "--as-group",
-        dest="groups",
-        metavar="GROUP",
-        action="append",
-        default=[],
-        help="with --as: and as a member of this group",
-    )
+    parser.add_impersonation_arguments()
 
 
 def add_takeover_arguments(parser: Parser) -> None:

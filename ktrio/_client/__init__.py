@@ -1,5 +1,6 @@
 """`Client`, `Collection` and discovery."""
 
+from ktrio._client._apply import ABSENT_VERSION
 from ktrio._client._bodies import Propagation, as_yaml
 from ktrio._client._client import Client, connect
 from ktrio._client._collection import Collection
@@ -37,6 +38,7 @@ from ktrio._client._variants import (
 )
 
 __all__ = [
+    "ABSENT_VERSION",
     "MALFORMED",
     "ApiResource",
     "Client",

@@ -22,7 +22,7 @@ from ktrio._client._managed_fields import (
     is_applied_by,
     is_client_side_apply,
 )
-from ktrio._client._merge import Merge, has_null_for_empty, pointer, value_at
+from ktrio._client._merge import Merge, has_null_for_empty, pointer
 from ktrio._client._names import full_name
 from ktrio._client._pruned import refuse_pruned
 from ktrio._client._refusals import (
@@ -49,12 +49,12 @@ from ktrio._core import (
     printable,
     retry_on_conflict,
 )
-from ktrio._model import Resource, to_dict, to_json
+from ktrio._model import Resource, to_dict, to_json, value_at
 from ktrio._transport import warn
 from ktrio.models import builtin_model
 
 #: No stored object has this version. With it, an apply creates or else fails with a conflict.
-_ABSENT = "1"
+ABSENT_VERSION = "1"
 
 
 async def apply_object(
@@ -97,7 +97,7 @@ class _Apply:
         #: The caller's own condition.
         self._version = body.version
         self._is_builtin = bool(builtin_model(target.type.api_version, target.type.kind))
-        self._checks_filters = body.version != _ABSENT and not is_selected(target, ref)
+        self._checks_filters = body.version != ABSENT_VERSION and not is_selected(target, ref)
         #: The owners that it must not bring to a stranger. A uid or a version says which is meant.
         self._owners: list[Any] = []
         references = body.metadata.get("ownerReferences")
@@ -156,12 +156,12 @@ class _Apply:
         What a look would show is known if the object is as we left it, or if there is none.
         """
         version, guarded = self._version, self._is_guarded()
-        absent = None if self._ref.uid or self._writer.subresource else _ABSENT
+        absent = None if self._ref.uid or self._writer.subresource else ABSENT_VERSION
         if guarded and not version:
             version = self._writer.query.backend.checked.get(self._key()) or absent
         if self._take_over or (guarded and version == self._version):
             return False, None
-        if version == _ABSENT or not self._defaults.at_risk:
+        if version == ABSENT_VERSION or not self._defaults.at_risk:
             return True, version
         if last := self._defaults.recall(version):
             return True, version or last.version
@@ -191,7 +191,7 @@ class _Apply:
             return await self._send(self._version, self._force)
         try:
             if current is None:
-                return await self._send(self._version or _ABSENT, self._force)
+                return await self._send(self._version or ABSENT_VERSION, self._force)
             if self._take_over:
                 return await self._apply_over_kubectl(current)
             return await self._apply_to(current)
@@ -329,7 +329,7 @@ class _Apply:
                     params={"force": "true"} if force else {},
                 )
                 self._forced |= force
-                self._is_new |= version == _ABSENT
+                self._is_new |= version == ABSENT_VERSION
                 return stored
             except Invalid as error:
                 # For an apply alone, the server cannot be told to drop what it does not know.

@@ -25,11 +25,10 @@ from ktrio._client._managed_fields import (
     keys_of,
     locate,
 )
-from ktrio._client._merge import value_at
 from ktrio._client._scope import Target
 from ktrio._client._writes import Writer
 from ktrio._core import TooLarge
-from ktrio._model import Resource, Unset, added_fields, to_dict, to_json
+from ktrio._model import Resource, Unset, added_fields, to_dict, to_json, value_at
 
 
 class KeptDefaults:

@@ -88,12 +88,6 @@ class Merge:
         return merged
 
 
-def value_at(value: Any, path: Iterable[str | int]) -> Any:
-    for key in path:
-        value = value[key]
-    return value
-
-
 def pointer(path: Iterable[str | int]) -> str:
     """For a JSON patch."""
     return "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in path)

@@ -19,7 +19,7 @@ from ktrio._controller._notices import (
     TaskStarted,
     TaskStopped,
 )
-from ktrio._controller._objects import HasConditions, set_condition, set_owner
+from ktrio._controller._objects import HasConditions, plain_condition, set_condition, set_owner
 from ktrio._controller._outcomes import Later, Stalled, outcome_of
 from ktrio._controller._per_object import run_per_object
 from ktrio._controller._queue import KEY_RETRY, QueueStatistics, WorkQueue
@@ -62,6 +62,7 @@ __all__ = [
     "fetch",
     "generation_changed",
     "outcome_of",
+    "plain_condition",
     "prune_now",
     "record_event",
     "related",

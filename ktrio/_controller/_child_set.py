@@ -12,6 +12,7 @@ import msgspec
 import trio
 
 from ktrio._client import (
+    ABSENT_VERSION,
     Collection,
     applied_body,
     has_default_namespace,
@@ -44,8 +45,6 @@ logger = logging.getLogger("ktrio")
 
 #: On the children of a cluster-scoped owner, as a server cannot select by owner reference.
 _OWNER_LABEL = "ktrio/owner-uid"
-#: No stored object has this version. With it, an apply creates or else fails with a conflict.
-_ABSENT = "1"
 _QUOTED = re.compile(r'"(?:\\.|[^"\\])*"')
 # The server has no reason code for it, and each kind words it in its own way.
 _IMMUTABLE = re.compile(
@@ -211,7 +210,7 @@ class ChildSet:
     async def _send(self, child: Resource, current: ObjectMeta | None) -> Resource:
         if current is None:
             await self.owner.check_home(self._collection, self.type, key_of(child))
-        child.metadata.resource_version = current.resource_version if current else _ABSENT
+        child.metadata.resource_version = current.resource_version if current else ABSENT_VERSION
         del child.metadata.uid
         if current:
             child.metadata.uid = current.uid

@@ -117,8 +117,10 @@ def set_condition(
         and type not in call.conditions_set
     ):
         call.conditions_set += (type,)  # even if nothing changes, an operator must leave it so
-    index = next((i for i, c in enumerate(conditions) if _plain(c).get("type") == type), None)
-    old = {} if index is None else _plain(conditions[index])
+    index = next(
+        (i for i, c in enumerate(conditions) if plain_condition(c).get("type") == type), None
+    )
+    old = {} if index is None else plain_condition(conditions[index])
     wanted: dict[str, Any] = {"type": type, "status": _STATUS[status], "reason": reason}
     wanted |= {"message": message, "observedGeneration": obj.metadata.generation}
     if old.get("status") != wanted["status"] or not old.get("lastTransitionTime"):
@@ -140,7 +142,7 @@ def set_condition(
     return True
 
 
-def _plain(condition: Any) -> dict[str, Any]:
+def plain_condition(condition: Any) -> dict[str, Any]:
     return condition if isinstance(condition, dict) else get_converter().unstructure(condition)
 
 

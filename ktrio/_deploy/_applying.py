@@ -10,7 +10,7 @@ from typing import Any
 
 import attrs
 
-from ktrio._client import Client
+from ktrio._client import ABSENT_VERSION, Client
 from ktrio._core import (
     ApiError,
     Forbidden,
@@ -34,9 +34,6 @@ from ktrio._deploy._together import for_each
 from ktrio._deploy._turn import Turn
 from ktrio._deploy._waiting import wait_for_name
 from ktrio.models import Resource, to_dict
-
-#: No stored object has this version. With it, an apply creates or else fails with a conflict.
-_ABSENT = "1"
 
 
 @attrs.define(eq=False, repr=False)
@@ -132,7 +129,7 @@ class Applier:
         """Its namespace cannot judge it yet, but a mistyped field is one in any namespace."""
         home = str(self.turn.key.namespace)
         place = "default" if home in self._new_namespaces else home
-        body = self._body(entry, _ABSENT)
+        body = self._body(entry, ABSENT_VERSION)
         try:
             collection = entry.collection.in_namespace(place)
             await collection.apply(body, dry_run=True, force=True, field_manager=self.manager)
@@ -211,7 +208,7 @@ class Applier:
 
 
 def _version(obj: Resource | None) -> str | None:
-    return _ABSENT if obj is None else obj.metadata.resource_version
+    return ABSENT_VERSION if obj is None else obj.metadata.resource_version
 
 
 def _essence(obj: Resource) -> dict[str, Any]:

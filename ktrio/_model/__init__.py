@@ -45,7 +45,7 @@ from ktrio._model._outline import is_mapping, outline
 from ktrio._model._plain_classes import PlainStructureHook, plain_fields
 from ktrio._model._quantity import Quantity
 from ktrio._model._resource import Resource, ResourceType, guess_plural, resource_type
-from ktrio._model._secrets import SecretDict, SentSecrets, mask_secrets
+from ktrio._model._secrets import SecretDict, SentSecrets, mask_secrets, value_at
 from ktrio._model._state import (
     Identity,
     identity_of,
@@ -146,6 +146,7 @@ __all__ = [
     "transformed_fields",
     "unread_copy",
     "unset_defaults",
+    "value_at",
     "view",
     "view_identified",
 ]

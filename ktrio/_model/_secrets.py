@@ -127,7 +127,7 @@ def _secret_paths(value: Any, hints: Sequence[Any] = (), kind: object = None) ->
                 pending.append(((*path, key), item, below, item_kind))
 
 
-def _at(value: Any, path: Path) -> Any:
+def value_at(value: Any, path: Sequence[str | int]) -> Any:
     for key in path:
         value = value[key]
     return value
@@ -158,7 +158,7 @@ def mask_secrets(
     differs. `None` stands for no object. `model` is for dicts that do not name their kind.
     """
     hints = [model] if model else []
-    old, new = ({p: _at(obj, p) for p in _secret_paths(obj, hints)} for obj in (before, after))
+    old, new = ({p: value_at(obj, p) for p in _secret_paths(obj, hints)} for obj in (before, after))
     changed = {path for path in old.keys() & new.keys() if old[path] != new[path]}
     for path in old:
         before = _replaced(before, path, "*** (before)" if path in changed else "***")
@@ -179,7 +179,7 @@ class SentSecrets:
         if isinstance(sent, list):
             values = [op.get("value") for op in sent if self._touches_secret(op)]
         else:
-            values = [_at(sent, path) for path in _secret_paths(sent, self._classes, kind)]
+            values = [value_at(sent, path) for path in _secret_paths(sent, self._classes, kind)]
         self._texts = sorted(set(_spellings(values)), key=len, reverse=True)
 
     def _touches_secret(self, operation: Any) -> bool:

@@ -17,7 +17,7 @@ import attrs
 import trio
 
 from ktrio._cache import Subscription, open_informer
-from ktrio._client import Client, with_field_manager
+from ktrio._client import ABSENT_VERSION, Client, with_field_manager
 from ktrio._core import Conflict, KtrioError, Notice, NotOwned, Retry, open_hidden_nursery
 from ktrio._operator._authority import Certificates, Pair
 from ktrio._operator._blueprint import Blueprint
@@ -32,8 +32,6 @@ logger = logging.getLogger("ktrio")
 
 _DAY = 86400.0
 _RETRY = Retry(initial_delay=0.1, max_delay=10.0)
-#: No stored object has this version. With it, an apply creates or else fails with a conflict.
-_ABSENT = "1"
 
 
 @attrs.frozen(kw_only=True)
@@ -133,7 +131,7 @@ class Keeper:
             self._serve(current, pems)
         if step := self._next_step(current, hosts, pems):
             current, news = step
-            version = secret.metadata.resource_version if secret else _ABSENT
+            version = secret.metadata.resource_version if secret else ABSENT_VERSION
             metadata = ObjectMeta(name=self._name, labels=self._labels, resource_version=version)
             await self._secrets.apply(Secret(metadata=metadata, data=current.data()), force=True)
             logger.info("certificates: %s in the Secret %s", news, self._place)

@@ -9,9 +9,9 @@ import attrs
 import trio
 
 from ktrio._client import Collection
-from ktrio._controller import CurrentCall, Later, Stalled, set_condition
+from ktrio._controller import CurrentCall, Later, Stalled, plain_condition, set_condition
 from ktrio._core import ApiError, BadRequest, Invalid, KtrioError, leaves
-from ktrio._model import get_converter, resource_type, unread_copy
+from ktrio._model import resource_type, unread_copy
 from ktrio.models import Resource, builtin_model, from_dict, to_dict
 
 _TYPES = ("Ready", "Reconciling", "Stalled")
@@ -121,7 +121,7 @@ class Report:
         before = {item.get("type"): item for item in self._before.get("conditions") or ()}
         types = set(self._call.conditions_set)
         for item in _conditions_of(self._object) or ():
-            plain = _plain(item)
+            plain = plain_condition(item)
             is_original = any(item is original for original in self._items)
             if not is_original or plain != before.get(plain.get("type")):
                 types.add(str(plain.get("type")))
@@ -136,7 +136,9 @@ class Report:
                 set_condition(obj, type, type != "Ready" or verdict.abnormal is None, **words)
             else:
                 conditions = obj.status.conditions
-                conditions[:] = [item for item in conditions if _plain(item).get("type") != type]
+                conditions[:] = [
+                    item for item in conditions if plain_condition(item).get("type") != type
+                ]
         has_field = "observed_generation" in attrs.fields_dict(obj.status.__class__)
         if has_field and obj.status.observed_generation in (
             None,
@@ -153,10 +155,6 @@ def _has_conditions(kind: type[Resource]) -> bool:
 def _conditions_of(obj: Any) -> list[Any] | None:
     conditions = getattr(getattr(obj, "status", None), "conditions", None)
     return conditions if isinstance(conditions, list) else None
-
-
-def _plain(item: Any) -> dict[str, Any]:
-    return item if isinstance(item, dict) else get_converter().unstructure(item)
 
 
 def _ready_of(status: dict[str, Any]) -> dict[str, Any]:
