@@ -18,19 +18,19 @@ def calls(bench):
         job = {"namespace": seeded(bench, 0), "count": count}
         return bench.run(f"calls.{client}", bench.cluster, **job)
 
-    results = bench.medians(bench.clients("lightkube"), once)
-    table = Table(
+    peers = bench.medians(bench.clients("lightkube", "kubex", "kubesdk"), once)
+    ours = peers.pop("ktrio")
+    return Table(
         "Creating, getting and applying a pod",
-        f"{count} of each on the real server, one at a time, from and to typed objects.",
-        ["Call"],
-        [[name] for name in _VERBS.values()],
+        f"{count} of each on the real server, one at a time, from and to typed objects. "
+        "The peers' CPU is in times ktrio's. kubesdk has no apply.",
+        ["Call", "ktrio, CPU µs", *peers],
+        [
+            [
+                caption,
+                ours[verb] * 1e6 / count,
+                *(peer[verb] / ours[verb] if verb in peer else "" for peer in peers.values()),
+            ]
+            for verb, caption in _VERBS.items()
+        ],
     )
-    for client, figures in results.items():
-        table.header.append(f"{client}, CPU µs")
-        for verb, row in zip(_VERBS, table.rows, strict=True):
-            row.append(figures[verb] * 1e6 / count)
-    if "lightkube" in results:
-        table.header.append("Times ktrio's")
-        for row in table.rows:
-            row.append(row[2] / row[1])
-    return table
