@@ -47,12 +47,14 @@ soak: $(VENV)/.dev
 	$(BIN)/python -m tests.soak $(ARGS)
 
 # The peers get an environment of their own, so that nothing else can come to depend on them.
+# They come after our pins, since kubesdk demands a PyYAML of its own choice.
 bench: $(VENV)-bench/.bench
 	$(VENV)-bench/bin/python -m tests.bench $(ARGS)
 
 $(VENV)-bench/.bench: pyproject.toml .ci/constraints.txt tests/bench/requirements.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python $(INSTALL) --editable '.[compress,live,metrics,operator,testing]' -r tests/bench/requirements.txt
+	$(@D)/bin/python $(INSTALL) --editable '.[compress,live,metrics,operator,testing]'
+	$(@D)/bin/python -m pip install --quiet -r tests/bench/requirements.txt
 	touch $@
 
 $(VENV)-oldest/.oldest: pyproject.toml .ci/constraints.txt .ci/oldest.py

@@ -5,12 +5,11 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import attrs
-import httpx
 import trio
 
 from ktrio._controller import outcome_of
 from ktrio._core import ApiError, ObjectKey, __version__, check_type, leaves
-from ktrio._transport import Call, Hook, Send, current_hooks, using_hooks
+from ktrio._transport import Call, Hook, Reply, Send, current_hooks, using_hooks
 
 try:
     from opentelemetry import trace
@@ -68,7 +67,7 @@ class _Tracing(Hook):
             span.set_attribute(_OUTCOME, "Done")
             return result
 
-    async def attempt(self, server: str, call: Call, send: Send) -> httpx.Response:
+    async def attempt(self, server: str, call: Call, send: Send) -> Reply:
         # Renewals of Leases and the watches of caches would each be a trace of their own.
         if not trace.get_current_span().get_span_context().is_valid:
             return await send(call)
@@ -92,12 +91,12 @@ class _Tracing(Hook):
                 self._propagator.inject(headers)
                 call = attrs.evolve(call, headers=headers)
             try:
-                response = await send(call)
+                reply = await send(call)
             except ApiError as error:
                 span.set_attribute("http.response.status_code", error.code)
                 raise
-            span.set_attribute("http.response.status_code", response.status_code)
-            return response
+            span.set_attribute("http.response.status_code", reply.response.status_code)
+            return reply
 
     @contextmanager
     def _span(

@@ -324,7 +324,7 @@ class _Apply:
             metadata = manifest["metadata"] | ({"resourceVersion": version} if version else {})
             try:
                 stored: Resource = await send(
-                    as_yaml(to_json(manifest | {"metadata": metadata})),
+                    as_yaml(manifest | {"metadata": metadata}),
                     content_type="application/apply-patch+yaml",
                     params={"force": "true"} if force else {},
                 )

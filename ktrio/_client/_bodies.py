@@ -19,7 +19,6 @@ from ktrio._model import (
     to_json,
     to_json_without_defaults,
     transformed_fields,
-    unset_defaults,
     view,
 )
 from ktrio.models import Resource, builtin_model
@@ -45,10 +44,10 @@ class Body:
     def __init__(self, obj: Resource | Mapping[str, Any], *, defaults: bool = True) -> None:
         if not isinstance(obj, Resource | Mapping):
             raise ValueError(f"expected a model or a dict, not {type(obj).__name__}")
-        json = to_json(obj) if defaults else to_json_without_defaults(obj)
+        json, unset = (to_json(obj), {}) if defaults else to_json_without_defaults(obj)
         self._fields = split_object(json)
         #: The defaults that are left out.
-        self.unset = {} if defaults else unset_defaults(obj, json)
+        self.unset = unset
         self._transformed = transformed_fields(obj)
         try:
             parts = split_object(self._fields.get("metadata", b"{}"))
@@ -206,11 +205,15 @@ class Reference:
             raise api_error(f"{verb} {full_name(target.type)} {key_of(current)}", status)
 
 
-def as_yaml(json: bytes) -> bytes:
-    """The same JSON, in the spelling that a YAML parser reads unchanged."""
-    # Escapes that came in with the object are JSON's alone: `\/` and surrogate pairs.
-    text = msgspec.json.encode(msgspec.json.decode(json)).decode()
-    return _NOT_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
+def as_yaml(manifest: dict[str, Any]) -> bytes:
+    """Plain values as JSON, in the spelling that a YAML parser reads unchanged.
+
+    No part may be left as it came, since `\\/` and surrogate pairs are escapes of JSON's alone.
+    """
+    json = msgspec.json.encode(manifest)
+    if json.isascii() and b"\x7f" not in json:
+        return json
+    return _NOT_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", json.decode()).encode()
 
 
 def delete_options(

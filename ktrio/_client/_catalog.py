@@ -142,9 +142,9 @@ async def fetch_names(session: Session, group: str, version: str) -> set[str]:
 
 async def _get(session: Session, path: str, shape: type[S], accept: str = "application/json") -> S:
     call = Call("discover", "GET", path, headers={"accept": accept}, max_bytes=MAX_OBJECT_BYTES)
-    response = await session.request(call)
+    reply = await session.request(call)
     try:
-        return msgspec.json.decode(response.content, type=shape)
+        return msgspec.json.decode(reply.content, type=shape)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise DecodeError(f"{call.action}: not a discovery document ({error})") from None
 

@@ -157,7 +157,7 @@ class Client:
             headers=headers or {},
             body=content,
         )
-        return await self._backend.session.request(call)
+        return (await self._backend.session.request(call)).as_response()
 
 
 def _checked_params(params: Params) -> Params:

@@ -1,9 +1,12 @@
 """Whether a reply is what was asked for. A gateway's login page is a 200 too. No I/O."""
 
+from typing import Any
+
 import msgspec
 
 from ktrio._client._scope import Target
 from ktrio._core import DecodeError, printable
+from ktrio._model import Identity
 from ktrio._transport import Call
 from ktrio.models import builtin_model
 
@@ -15,9 +18,11 @@ _SUBRESOURCE_KINDS = {
 }
 
 
-class _Named(msgspec.Struct):
+class _Named(msgspec.Struct, rename="camel"):
     name: str | None = None
     namespace: str | None = None
+    resource_version: Any = None
+    uid: Any = None
 
 
 class Header(msgspec.Struct, rename="camel"):
@@ -32,6 +37,13 @@ class Header(msgspec.Struct, rename="camel"):
     @property
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
+
+    @property
+    def identity(self) -> Identity | None:
+        meta = self.metadata
+        if meta and meta.name and type(meta.resource_version) is type(meta.uid) is str:
+            return Identity(meta.name, meta.resource_version, meta.namespace, meta.uid)
+        return None
 
 
 def is_of_kind(target: Target, header: Header) -> bool:

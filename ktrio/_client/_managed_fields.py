@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from ktrio._model import Resource, to_dict
+from ktrio._model import Resource, any_depth, raw_field, to_dict
 
 #: An entry of `metadata.managedFields`.
 Entry: TypeAlias = dict[str, Any]
@@ -17,8 +17,26 @@ FieldSet: TypeAlias = dict[str, Any]
 _LAST_APPLIED = "f:kubectl.kubernetes.io/last-applied-configuration"
 
 
+class _Owner(msgspec.Struct):
+    manager: str | None = None
+    operation: str | None = None
+
+
+class _Owned(msgspec.Struct, rename="camel"):
+    managed_fields: list[_Owner] | None = None
+
+
+_read_owners = any_depth(msgspec.json.Decoder(_Owned).decode)
+
+
 def entries_of(obj: Resource) -> list[Entry]:
     return [to_dict(entry) for entry in obj.metadata.managed_fields]
+
+
+def updaters_of(stored: Resource) -> list[str]:
+    """The managers that own fields by other writes than an apply. It structures nothing."""
+    owners = _read_owners(raw_field(stored, "metadata") or b"{}").managed_fields or ()
+    return [owner.manager or "" for owner in owners if owner.operation == "Update"]
 
 
 def fields_of(entry: Entry) -> FieldSet:

@@ -9,7 +9,7 @@ from ktrio._client._identity import Header, check_list, check_object, is_of_kind
 from ktrio._client._scope import Target
 from ktrio._client._tables import RowReader, is_table
 from ktrio._core import DecodeError
-from ktrio._model import Fields, decode_deep, view
+from ktrio._model import Fields, decode_deep, view, view_identified
 from ktrio._transport import Call
 from ktrio.models import Object, Resource, builtin_model
 
@@ -53,14 +53,14 @@ _headers = msgspec.json.Decoder(Header)
 _objects = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
-def decode(decoder: "msgspec.json.Decoder[S]", data: bytes | bytearray, action: str) -> S:
+def decode(decoder: "msgspec.json.Decoder[S]", data: bytes | bytearray, action: str | Call) -> S:
     try:
         try:
             return decoder.decode(data)
         except RecursionError:
             return decode_deep(decoder.decode, data)
     except MALFORMED as error:
-        raise _unreadable(action, error) from None
+        raise _unreadable(action if isinstance(action, str) else action.action, error) from None
 
 
 def _unreadable(action: str, error: BaseException) -> DecodeError:
@@ -177,9 +177,11 @@ class Paging:
 
 def read_object(target: Target, body: bytes, call: Call) -> Resource:
     """A reply as the collection's model, unless it is rightly of another kind: Scale, Status."""
-    header = decode(_headers, body, call.action)
+    header = decode(_headers, body, call)
     check_object(target, header, call)
     model = target.model
     if header.kind not in (target.type.kind, "PartialObjectMetadata"):
         model = builtin_model(header.api_version, header.kind) or Object
-    return view(model, decode(_objects, body, call.action))
+    fields = decode(_objects, body, call)
+    identity = header.identity if model is target.model else None
+    return view_identified(model, fields, identity) if identity else view(model, fields)

@@ -20,7 +20,7 @@ async def patch_object(writer: Writer, style: PatchStyle, ref: Reference, patch:
         needed = "a list of operations" if style == "json" else "a dict"
         raise ValueError(f"a {style} patch is {needed}, not {type(patch).__name__}")
     # A model that is merged into the object must not reset the fields that nobody set in it.
-    body = to_json(patch) if style == "json" else to_json_without_defaults(patch)
+    body = to_json(patch) if style == "json" else to_json_without_defaults(patch)[0]
     if style == "merge" and (whole := to_json(patch)) != body:
         body = to_json(_with_whole_lists(parse(body), parse(whole)))
 

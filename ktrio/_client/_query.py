@@ -98,7 +98,7 @@ class Query:
     async def request_object(self, target: Target, call: Call) -> Any:
         """Send a call whose reply is one object, and check that it is the one asked for."""
         try:
-            response = await self.backend.session.request(call)
+            reply = await self.backend.session.request(call)
         except NotFound as error:
             if not (is_missing(error) and await self._lacks_subresource(target.type, call)):
                 raise
@@ -107,7 +107,7 @@ class Query:
                 f"`subresources.{call.subresource}` to its CRD, or leave out subresource=",
                 error.status,
             ) from None
-        return read_object(target, response.content, call)
+        return read_object(target, reply.content, call)
 
     async def request_page(self, target: Target, call: Call) -> Page:
         return Page(target, (await self.backend.session.request(call)).content, call.action)

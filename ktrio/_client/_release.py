@@ -21,6 +21,7 @@ from ktrio._client._managed_fields import (
     is_client_side_apply,
     locate,
     union,
+    updaters_of,
     without,
 )
 from ktrio._client._merge import pointer
@@ -47,8 +48,7 @@ async def release(
     writer: Writer, ref: Reference, target: Target, stored: Resource, *, forced: bool
 ) -> Resource:
     """The object as it is afterwards. Nearly always there is nothing to do, and nothing is sent."""
-    owners = stored.metadata.managed_fields
-    if not any(o.operation == "Update" and _gives_way(o.manager, writer) for o in owners):
+    if not any(_gives_way(manager, writer) for manager in updaters_of(stored)):
         return stored
     current: Resource | None = stored
 

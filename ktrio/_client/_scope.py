@@ -1,7 +1,9 @@
 """Which objects a collection means, and the requests that follow from that. No I/O."""
 
 import builtins
+import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal
 from urllib.parse import quote
 
@@ -15,6 +17,7 @@ from ktrio.models import Resource
 _JSON = "application/json"
 _AS_METADATA = _JSON + ";as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 _AS_TABLE = f"{_JSON};as=Table;g=meta.k8s.io;v=v1,{_JSON}"
+_PLAIN = re.compile(r"[a-z0-9][a-z0-9.-]*")
 
 
 def check_segment(what: str, text: object) -> str:
@@ -30,11 +33,19 @@ def check_segment(what: str, text: object) -> str:
 
 
 def _segment(what: str, text: str) -> str:
+    if isinstance(text, str) and _PLAIN.fullmatch(text):
+        return "/" + text
     return "/" + quote(check_segment(what, text), safe=":@")
 
 
 def group_path(group: str, version: str) -> str:
     return ("/apis" + _segment("group", group) if group else "/api") + _segment("version", version)
+
+
+@lru_cache(maxsize=1024)
+def _path(group: str, version: str, namespace: str | None, plural: str) -> str:
+    place = "/namespaces" + _segment("namespace", namespace) if namespace is not None else ""
+    return group_path(group, version) + place + _segment("resource", plural)
 
 
 @attrs.frozen
@@ -91,9 +102,7 @@ class Target:
         ]
 
     def _path(self, namespace: str | None) -> str:
-        place = "/namespaces" + _segment("namespace", namespace) if namespace is not None else ""
-        prefix = group_path(self.type.group, self.type.version)
-        return prefix + place + _segment("resource", self.type.plural)
+        return _path(self.type.group, self.type.version, namespace, self.type.plural)
 
     def on_all(
         self,

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import attrs
-import httpx
 import msgspec
 
 from ktrio._cache import CacheView
@@ -14,7 +13,7 @@ from ktrio._controller._merge import paths_in
 from ktrio._controller._status import StatusKeeper, with_metadata
 from ktrio._core import ObjectKey
 from ktrio._model import to_json
-from ktrio._transport import Call, Hook, Send, current_hooks
+from ktrio._transport import Call, Hook, Reply, Send, current_hooks
 from ktrio.models import Resource
 
 _MAX_SETS = 64
@@ -91,7 +90,7 @@ class CurrentCall(Hook):
         self.memory = self.memory or Memory()
         return self.memory
 
-    async def attempt(self, server: str, call: Call, send: Send) -> httpx.Response:
+    async def attempt(self, server: str, call: Call, send: Send) -> Reply:
         if (
             self.ended
             or (call.namespace, call.name) != self.key
@@ -113,9 +112,9 @@ class CurrentCall(Hook):
             if self.lasts and (cached := self.cache.read(self.key)):
                 self.status.saw(to_json(cached[0]))  # a task is not called again for a status
             return await self.status.write(call, send)
-        response = await send(sent)
-        self.status.saw(response.content, read=True)
-        return response
+        reply = await send(sent)
+        self.status.saw(reply.content, read=True)
+        return reply
 
     def _check_apply(self, call: Call) -> Call:
         """Gives the apply with our uid, without which it would make a deleted object again."""

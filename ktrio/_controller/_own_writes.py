@@ -4,14 +4,13 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-import httpx
 import trio
 
 from ktrio._cache import CacheView
 from ktrio._controller._catch_up import Expectations
 from ktrio._controller._echoes import can_have_made, content_of
 from ktrio._controller._writes import Write, observe
-from ktrio._transport import Call, Hook, Send
+from ktrio._transport import Call, Hook, Reply, Send
 from ktrio._watch import Event, EventType
 
 #: How many writes and wake-ups of one call are remembered. One beyond that counts as another's.
@@ -35,7 +34,7 @@ class OwnWrites(Hook):
         self._made: dict[tuple[str, str | None], None] = {}
         self._requests: deque[tuple[str, str | None, Call]] = deque(maxlen=_MAX_REQUESTS)
 
-    async def attempt(self, server: str, call: Call, send: Send) -> httpx.Response:
+    async def attempt(self, server: str, call: Call, send: Send) -> Reply:
         type = call.resource
         if not (call.is_write and type):
             return await send(call)

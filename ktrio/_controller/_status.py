@@ -5,7 +5,6 @@ import re
 from typing import Any, TypeVar
 
 import attrs
-import httpx
 import msgspec
 import trio
 
@@ -35,7 +34,7 @@ from ktrio._core import (
     retry_on_conflict,
 )
 from ktrio._model import from_json, to_json
-from ktrio._transport import Call, Send, hooked_attempt
+from ktrio._transport import Call, Reply, Send, hooked_attempt
 from ktrio.models import Resource
 
 T = TypeVar("T", bound=Resource)
@@ -136,7 +135,7 @@ class StatusKeeper:
         if len(self._versions) > _MAX_VERSIONS:
             del self._versions[[*self._versions][1]]  # the first is that of the given object
 
-    async def write(self, call: Call, send: Send) -> httpx.Response:
+    async def write(self, call: Call, send: Send) -> Reply:
         body = msgspec.json.decode(call.body or b"{}")
         metadata = (body.get("metadata") or {}) if isinstance(body, dict) else {}
         chosen = metadata.get("resourceVersion")
@@ -156,18 +155,18 @@ class StatusKeeper:
         async with self._lock:
             intent.version = chosen or self._latest  # another task of the call may have written
             intent.base = attrs.evolve(self._versions.get(intent.version, intent.base))
-            response, clashes = await self._store(intent, send, merge=call.verb != "update")
+            reply, clashes = await self._store(intent, send, merge=call.verb != "update")
         if clashes:
             message = f"another writer has changed {', '.join(clashes)}; the rest is stored"
             causes = [{"reason": "FieldManagerConflict", "field": f".{path}"} for path in clashes]
             status = {"code": 409, "reason": "Conflict", "details": {"causes": causes}}
             raise api_error(call.action, status | {"message": message})
-        return response
+        return reply
 
     async def finish(self) -> None:
         """Send what the call could not. After a passing failure, it stays `unfinished`."""
 
-        async def send(call: Call) -> httpx.Response:
+        async def send(call: Call) -> Reply:
             return await hooked_attempt(server_of(self._collection), call, self._unsent[0].send)
 
         async with self._lock:
@@ -191,14 +190,12 @@ class StatusKeeper:
                 status, _ = carry_over(before, after, status, status)
         return from_json(type(obj), to_json(plain | {"status": status})) if status else obj
 
-    async def _store(
-        self, intent: _Intent, send: Send, *, merge: bool
-    ) -> tuple[httpx.Response, list[str]]:
+    async def _store(self, intent: _Intent, send: Send, *, merge: bool) -> tuple[Reply, list[str]]:
         """The reply, and the fields that were left to another writer."""
         call, before = _at_version(intent.call, intent.body, intent.version), intent.base.stored
         clashes: list[str] = []
 
-        async def rebased() -> httpx.Response:
+        async def rebased() -> Reply:
             nonlocal before, clashes
             current = await self._read(intent)
             before = current.get("status")
@@ -212,11 +209,11 @@ class StatusKeeper:
             try:
                 if intent.overruled:
                     raise Conflict("it must not be sent as it is")
-                response = await send(call)
+                reply = await send(call)
             except ApiError as error:
                 if not (is_missing(error) or (merge and _is_stale(error))):
                     raise
-                response = await retry_on_conflict(rebased)
+                reply = await retry_on_conflict(rebased)
         except Exception as error:
             if not (self.deleted or _may_pass(intent, error)):
                 self._drop(intent)
@@ -228,8 +225,8 @@ class StatusKeeper:
             if intent.replaces(earlier):
                 self._drop(earlier)
         self._drop(intent)
-        self._stored(intent, before, response.content)
-        return response, clashes
+        self._stored(intent, before, reply.content)
+        return reply, clashes
 
     def _drop(self, intent: _Intent) -> None:
         self._unsent = [other for other in self._unsent if other is not intent]
@@ -315,5 +312,6 @@ def _at_version(call: Call, body: Any, version: str) -> Call:
 
 
 def with_metadata(call: Call, body: dict[str, Any], **fields: str) -> Call:
-    encoded = msgspec.json.encode(body | {"metadata": {**(body.get("metadata") or {}), **fields}})
-    return attrs.evolve(call, body=as_yaml(encoded) if call.verb == "apply" else encoded)
+    body = body | {"metadata": {**(body.get("metadata") or {}), **fields}}
+    encoded = as_yaml(body) if call.verb == "apply" else msgspec.json.encode(body)
+    return attrs.evolve(call, body=encoded)

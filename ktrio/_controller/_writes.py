@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 import attrs
-import httpx
 
 from ktrio._client import MALFORMED
 from ktrio._core import (
@@ -18,7 +17,7 @@ from ktrio._core import (
     key_of,
 )
 from ktrio._model import from_json
-from ktrio._transport import Call, Send
+from ktrio._transport import Call, Reply, Send
 from ktrio.models import Object, Resource, from_dict
 
 
@@ -41,13 +40,13 @@ class Write:
     object: Resource | None = attrs.field(default=None, repr=False)
 
 
-async def observe(call: Call, send: Send, report: Callable[[Write], None]) -> httpx.Response:
+async def observe(call: Call, send: Send, report: Callable[[Write], None]) -> Reply:
     """Make one attempt at a write, and `report` what it did before returning or raising."""
     if call.subresource == "token":
         return await send(call)
     unknown = Write(key=ObjectKey(call.namespace, call.name or ""), outcome="unknown", uid=call.uid)
     try:
-        response = await send(call)
+        reply = await send(call)
     except BaseException as error:
         if not _was_refused(error):
             report(unknown)
@@ -55,12 +54,12 @@ async def observe(call: Call, send: Send, report: Callable[[Write], None]) -> ht
             report(attrs.evolve(unknown, outcome="gone"))
         raise
     try:
-        writes = list(_read(call, unknown, from_json(Object, response.content)))
+        writes = list(_read(call, unknown, from_json(Object, reply.content)))
     except (DecodeError, RecursionError, *MALFORMED):
         writes = [unknown]
     for write in writes:
         report(write)
-    return response
+    return reply
 
 
 def _was_refused(error: BaseException) -> bool:

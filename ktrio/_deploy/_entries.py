@@ -16,7 +16,6 @@ from ktrio._model import (
     parse,
     to_json_without_defaults,
     transformed_fields,
-    unset_defaults,
 )
 from ktrio.models import Resource
 
@@ -116,8 +115,8 @@ def _read(obj: Manifest | Resource | Mapping[str, Any], number: int) -> tuple[st
             raise ValueError("expected a model, a dict or what load_manifests returns")
         if altered := ", ".join(sorted(set(transformed_fields(obj)) - {"status"})):
             raise ValueError(f"an informer's transform has altered its {altered}")
-        json = to_json_without_defaults(obj)
-        body = WithUnset(parse(json), unset_defaults(obj, json))
+        json, unset = to_json_without_defaults(obj)
+        body = WithUnset(parse(json), unset)
         api_version, kind, metadata = (body.get(k) for k in ("apiVersion", "kind", "metadata"))
         if not (isinstance(api_version, str) and isinstance(kind, str) and api_version and kind):
             raise ValueError("apiVersion or kind is missing")

@@ -23,7 +23,7 @@ from ktrio._model._converter import (
 from ktrio._model._declare import field
 from ktrio._model._deep import any_depth, decode_deep
 from ktrio._model._empty_maps import drop_empty_maps
-from ktrio._model._encode import convert, to_json, to_json_without_defaults
+from ktrio._model._encode import convert, to_json
 from ktrio._model._field import Field, builtin_field
 from ktrio._model._hooks import STRUCTURE
 from ktrio._model._json import Fields, parse, split_object
@@ -50,6 +50,7 @@ from ktrio._model._state import (
     Identity,
     identity_of,
     mark_transformed,
+    raw_field,
     read_identity,
     transformed_fields,
     unread_copy,
@@ -66,7 +67,7 @@ from ktrio._model._types import (
     item_type,
     non_null,
 )
-from ktrio._model._unset import Unset, WithUnset, added_fields, unset_defaults
+from ktrio._model._unset import Unset, WithUnset, added_fields, to_json_without_defaults
 
 __all__ = [
     "ANYTHING",
@@ -136,6 +137,7 @@ __all__ = [
     "parse",
     "parse_duration",
     "plain_fields",
+    "raw_field",
     "read_identity",
     "resource_type",
     "split_object",
@@ -145,7 +147,6 @@ __all__ = [
     "to_json_without_defaults",
     "transformed_fields",
     "unread_copy",
-    "unset_defaults",
     "value_at",
     "view",
     "view_identified",

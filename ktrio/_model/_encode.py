@@ -22,8 +22,8 @@ _ONE_SPELLING = frozenset({str, int, bool, NoneType})
 _decode_float = msgspec.json.Decoder(float).decode
 
 
-#: True while an object is written for an apply.
-omitting_defaults = ContextVar("ktrio.omitting_defaults", default=False)
+#: While an object is written for an apply, the names of the defaults that have been left out.
+omitted_defaults: ContextVar[list[str] | None] = ContextVar("ktrio.omitted_defaults", default=None)
 
 
 def to_json(value: object) -> bytes:
@@ -42,15 +42,6 @@ def to_json(value: object) -> bytes:
     )
 
 
-def to_json_without_defaults(value: object) -> bytes:
-    """Like `to_json`, but without the defaults of models' classes that nobody has set."""
-    token = omitting_defaults.set(True)
-    try:
-        return to_json(value)
-    finally:
-        omitting_defaults.reset(token)
-
-
 def unstructure(value: Any, original: Raw | None = None, *, micro: bool = True) -> Any:
     """`value` in a form that msgspec can write. `original` is the JSON that it was read from.
 
@@ -61,6 +52,13 @@ def unstructure(value: Any, original: Raw | None = None, *, micro: bool = True) 
         return value
     if isinstance(value, Stateful):
         return value._to_wire()
+    if type(value) is dict and original is None:  # most of a manifest
+        return {
+            key: item if type(item) in _ONE_SPELLING else unstructure(item, micro=micro)
+            for key, item in value.items()
+        }
+    if type(value) is list and original is None:
+        return [unstructure(item, micro=micro) for item in value]
     if isinstance(value, Mapping):
         fields = reread(split_object, original) or {}
         return {key: unstructure(item, fields.get(key), micro=micro) for key, item in value.items()}

@@ -15,7 +15,7 @@ from ktrio._core import DecodeError, check_type
 from ktrio._model._attrs import AttrsFields, check_class
 from ktrio._model._bulk import bulk_reader
 from ktrio._model._collect import collect_fields
-from ktrio._model._encode import omitting_defaults, to_json
+from ktrio._model._encode import omitted_defaults, to_json
 from ktrio._model._field import Field
 from ktrio._model._json import UNREADABLE, encode, parse, split_object
 from ktrio._model._markers import Rule, as_rules, as_tuple
@@ -215,10 +215,11 @@ class Model(Stateful):
             stand_in = not assigned and (original is None or original == _NULL)
             if not stand_in or written != field.write(field.empty()):
                 wire[field.wire] = written
-        if self._unset and omitting_defaults.get():
+        if self._unset and (omitted := omitted_defaults.get()) is not None:
             for field in map(self._fields.__getitem__, self._unset):
                 if wire[field.wire] == field.write(field.empty()):  # else it was changed in place
                     del wire[field.wire]
+                    omitted.append(field.name)
         return wire
 
     def __eq__(self, other: object) -> bool:

@@ -170,6 +170,11 @@ def identity_of(model: Stateful) -> Identity:
     return model._identity or read_identity(model._source["metadata"])
 
 
+def raw_field(model: Stateful, wire: str) -> msgspec.Raw | None:
+    """A field's bytes, of an object that came from JSON and has never been changed."""
+    return model._source.get(wire)
+
+
 def view_part(cls: type[S], node: Node) -> S:
     """A model over the JSON object at `node`."""
     model = new_instance(cls)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
-from ktrio._model._encode import to_json
+from ktrio._model._encode import omitted_defaults, to_json
 from ktrio._model._json import parse
 
 Path: TypeAlias = tuple[str | int, ...]
@@ -19,12 +19,17 @@ class WithUnset(dict[str, Any]):
         self.unset = unset
 
 
-def unset_defaults(obj: object, without: bytes) -> Unset:
-    """`without` is what `to_json_without_defaults` gives for `obj`."""
+def to_json_without_defaults(obj: object) -> tuple[bytes, Unset]:
+    """Like `to_json`, with the defaults that nobody has set taken out and given apart."""
+    omitted: list[str] = []
+    token = omitted_defaults.set(omitted)
+    try:
+        json = to_json(obj)
+    finally:
+        omitted_defaults.reset(token)
     if isinstance(obj, WithUnset):
-        return obj.unset
-    whole = to_json(obj)
-    return {} if whole == without else dict(added_fields(parse(without), parse(whole)))
+        return json, obj.unset
+    return json, dict(added_fields(parse(json), parse(to_json(obj)))) if omitted else {}
 
 
 def added_fields(part: Any, whole: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:

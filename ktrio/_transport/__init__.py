@@ -1,7 +1,7 @@
 """Three verbs: request, open a stream, open an upgrade. Errors of httpx and sockets stop here."""
 
 from ktrio._transport._body import MAX_OBJECT_BYTES, MAX_REPLY_BYTES
-from ktrio._transport._call import Call, Params
+from ktrio._transport._call import Call, Params, Reply
 from ktrio._transport._hooks import (
     Hook,
     Send,
@@ -27,6 +27,7 @@ __all__ = [
     "Hook",
     "Http1Transport",
     "Params",
+    "Reply",
     "Send",
     "Session",
     "Stream",

@@ -55,11 +55,12 @@ async def read_body(
     if response.is_stream_consumed:  # by a custom transport
         check(len(response.content))
         return response.content
-    length = response.headers.get("content-length", "")
-    if length.isdecimal() and call.method != "HEAD":
+    headers = {name.lower(): value for name, value in response.headers.raw}  # `get` is slow
+    length = headers.get(b"content-length", b"")
+    if length.isdigit() and call.method != "HEAD":
         check(int(length))
-    encoding = response.headers.get("content-encoding", "").lower()
-    inflater = _Inflater() if encoding in ("gzip", "deflate") else None
+    encoding = headers.get(b"content-encoding", b"").lower()
+    inflater = _Inflater() if encoding in (b"gzip", b"deflate") else None
     body = io.BytesIO()  # it gives up its content without a copy
     received = 0
     assert isinstance(response.stream, httpx.AsyncByteStream)

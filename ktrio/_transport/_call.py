@@ -1,14 +1,18 @@
-"""A request as the layers above describe it."""
+"""A request and its reply, as the layers above see them."""
 
 import re
 from collections.abc import Mapping, Sequence
 
 import attrs
+import httpx
+import msgspec
 
 from ktrio._core import printable
 from ktrio._model import ResourceType
 
-_TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
+_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_PATH = re.compile(r"/(?!/)[^\x00-\x1f\x7f#]*")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 # These say where a request goes and where it ends, so they are the transport's alone.
 _RESERVED = {"host", "content-length", "transfer-encoding"}
 
@@ -63,15 +67,36 @@ class Call:
         return printable(f"{self.verb} {what} {place}".rstrip())
 
     def __attrs_post_init__(self) -> None:
-        if not re.fullmatch(_TOKEN, self.method):
+        if not _TOKEN.fullmatch(self.method):
             raise ValueError(f"{self.method!r} is not an HTTP method")
-        if not re.fullmatch(r"/(?!/)[^\x00-\x1f\x7f#]*", self.path):
+        if not _PATH.fullmatch(self.path):
             raise ValueError(
                 "give a path on the API server, such as '/version': "
                 "credentials are never sent to another URL"
             )
         for name, value in self.headers.items():
-            if not re.fullmatch(_TOKEN, name) or name.lower() in _RESERVED:
+            if not _TOKEN.fullmatch(name) or name.lower() in _RESERVED:
                 raise ValueError(f"the header {name!r} cannot be set")
-            if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value):
+            if _CONTROL.search(value):
                 raise ValueError(f"the value of the header {name} holds a control character")
+
+
+class Reply(msgspec.Struct, frozen=True):
+    """A success."""
+
+    #: Its body is left to be read only for a stream.
+    response: httpx.Response
+    content: bytes = b""
+
+    def __repr__(self) -> str:
+        return f"<Reply {self.response.status_code}>"  # the content may be a Secret
+
+    def as_response(self) -> httpx.Response:
+        """One that holds the content. It is dear to make, so only users get one."""
+        head = self.response
+        # The headers come afterwards, or httpx would decompress the content again.
+        read = httpx.Response(
+            head.status_code, content=self.content, request=head.request, extensions=head.extensions
+        )
+        read.headers = head.headers
+        return read

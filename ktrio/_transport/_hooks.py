@@ -9,19 +9,17 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
 
-import httpx
-
 from ktrio._core import ObjectKey
-from ktrio._transport._call import Call
+from ktrio._transport._call import Call, Reply
 
-#: Makes one attempt. It gives a success, whose body is read unless it is a stream, or it raises.
-Send = Callable[[Call], Awaitable[httpx.Response]]
+#: Makes one attempt. It gives a success, or it raises.
+Send = Callable[[Call], Awaitable[Reply]]
 
 
 class Hook:
     """Override what you need. Of several hooks, the first installed is the outermost."""
 
-    async def attempt(self, server: str, call: Call, send: Send) -> httpx.Response:
+    async def attempt(self, server: str, call: Call, send: Send) -> Reply:
         return await send(call)
 
     def before_send(self, call: Call) -> None:
@@ -52,7 +50,7 @@ def using_hooks(hooks: Iterable[Hook]) -> Iterator[None]:
         _hooks.set(outer)  # not by a token: a fixture may leave a block in another context
 
 
-def hooked_attempt(server: str, call: Call, send: Send) -> Awaitable[httpx.Response]:
+def hooked_attempt(server: str, call: Call, send: Send) -> Awaitable[Reply]:
     for hook in reversed(_hooks.get()):
         send = partial(hook.attempt, server, send=send)
     return send(call)

@@ -23,6 +23,8 @@ from ktrio._transport.dialling import MAX_READ, tcp_below
 TLS_EXTENSION = "ktrio.tls"
 #: The one that holds a function to call, once there is a connection to send the request on.
 BEFORE_SEND_EXTENSION = "ktrio.before_send"
+#: The path and query to send in place of the URL's. The name is httpcore's.
+TARGET_EXTENSION = "target"
 
 # Below the idle limits of common load balancers and NATs, which forget without telling.
 _MAX_IDLE_SECONDS = 30.0
@@ -79,7 +81,7 @@ class ResponseParser:
     def on_headers_complete(self) -> None:
         assert self._parser is not None
         status = self._parser.get_status_code()
-        if status == httpx.codes.SWITCHING_PROTOCOLS:
+        if status == 101:
             self.status, self.complete = status, True
         elif status < 200:
             self.headers.clear()  # an interim response; the real one follows
@@ -149,12 +151,15 @@ class Exchange(httpx.AsyncByteStream):
         if len(request) > _SMALL_REQUEST:
             await self._send_while_reading(request)
             return
+        self._connection.tcp.hurry()
         try:
             await self._connection.stream.send_all(request)
         except trio.BrokenResourceError as error:
             raise httpx.WriteError(_broken(error)) from error
         while not self._parser.status:
             await self._read()
+        if not self._parser.complete:
+            self._connection.tcp.hurry()  # the server writes a reply in parts, but all at once
 
     async def _send_while_reading(self, request: bytes) -> None:
         """A server that refuses a large request answers at once, and hangs up on the rest."""
@@ -226,9 +231,11 @@ class Http1Transport(httpx.AsyncBaseTransport):
         self._closed = False
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        lines = [b"%s %s HTTP/1.1" % (request.method.encode(), request.url.raw_path)]
+        assert isinstance(request.stream, httpx.ByteStream)
+        target = request.extensions.get(TARGET_EXTENSION) or request.url.raw_path
+        lines = [b"%s %s HTTP/1.1" % (request.method.encode(), target)]
         lines += [b"%s: %s" % header for header in request.headers.raw]
-        message = b"\r\n".join([*lines, b"", request.content])
+        message = b"\r\n".join([*lines, b"", *request.stream])
 
         tls = request.extensions.get(TLS_EXTENSION)
         connection = self._take_idle(tls) or _Connection(await self._dial(tls), tls)
@@ -248,7 +255,7 @@ class Http1Transport(httpx.AsyncBaseTransport):
         return response
 
     def _take_idle(self, tls: ssl.SSLContext | None) -> _Connection | None:
-        while self._idle and self._idle[0].is_stale():
+        while len(self._idle) > 1 and self._idle[0].is_stale():
             self._idle.popleft().close()
         while self._idle:
             connection = self._idle.pop()

@@ -83,8 +83,9 @@ def _retry_after(header: str) -> float | None:
 def _warnings(call: Call, response: httpx.Response) -> list[str]:
     return [
         text_without_secrets(call, re.sub(r"\\(.)", r"\1", quoted[1:-1]))
-        for header in response.headers.get_list("warning")
-        for quoted in re.findall(rf"299 \S+ ({QUOTED})", header)
+        for name, value in response.headers.raw
+        if name.lower() == b"warning"
+        for quoted in re.findall(rf"299 \S+ ({QUOTED})", value.decode(errors="replace"))
     ]
 
 

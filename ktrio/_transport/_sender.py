@@ -3,7 +3,7 @@
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from urllib.parse import urlencode
 
 import httpx
@@ -13,19 +13,31 @@ import trio
 from ktrio._config import Config
 from ktrio._core import CertificateError, TooLarge, TransportError, __version__, printable
 from ktrio._transport._body import MAX_ERROR_BYTES, read_body
-from ktrio._transport._call import Call
+from ktrio._transport._call import Call, Reply
 from ktrio._transport._hooks import before_send
-from ktrio._transport._http1 import BEFORE_SEND_EXTENSION, TLS_EXTENSION, Http1Transport
-from ktrio._transport._replies import add_remark, error_of, wrong_protocol
+from ktrio._transport._http1 import (
+    BEFORE_SEND_EXTENSION,
+    TARGET_EXTENSION,
+    TLS_EXTENSION,
+    Exchange,
+    Http1Transport,
+)
+from ktrio._transport._replies import add_remark, error_of, pass_on_warnings, wrong_protocol
 from ktrio._transport.credentials import Authenticator, Credential
 
 _DEFAULT_HEADERS = {"accept": "application/json, */*", "user-agent": f"ktrio/{__version__}"}
 # The call's own deadline may be far off, as a stream's is.
 _ERROR_BODY_SECONDS = 30.0
+# Far below the length at which httpx refuses a URL.
+_SHORT_PATH = 8192
 
 
 class TimedOut(TransportError):
     """The server said nothing for too long."""
+
+
+class Endless(TimedOut):
+    """A plain request asked for a stream, so asking again would end the same way."""
 
 
 class Sender:
@@ -52,9 +64,15 @@ class Sender:
         return min(call.max_bytes or self._max_reply_bytes, self._max_reply_bytes)
 
     async def send(
-        self, call: Call, transport: Http1Transport, seconds: float, *, upgrade: bool = False
-    ) -> tuple[httpx.Response, float]:
-        """A successful reply with its body unread, and the deadline that it was asked under.
+        self,
+        call: Call,
+        transport: Http1Transport,
+        seconds: float,
+        *,
+        upgrade: bool = False,
+        read: bool = False,
+    ) -> Reply:
+        """A success within `seconds`. Its body counts only with `read`, and is else left open.
 
         A 401 says that nothing was done, so any call is sent again with a renewed credential.
         """
@@ -67,44 +85,79 @@ class Sender:
             request = self._build(call, credential)
             if self._custom is not None:
                 before_send(call)
-            with self.guard(call, seconds) as scope:
-                response = await (self._custom or transport).handle_async_request(request)
-                response.request = request
-                self.reached = True
-                switched = response.status_code == httpx.codes.SWITCHING_PROTOCOLS
-                if switched if upgrade else response.is_success:
-                    self._authenticator.accepted()
-                    return response, scope.deadline
-                if switched or response.is_success:
-                    await close_response(response)  # what follows may never end
-                    raise wrong_protocol(call, response)
-                error = error_of(call, response, await _read_error_body(call, response))
+            began = False
+            try:
+                with self.guard(call, seconds):
+                    response = await (self._custom or transport).handle_async_request(request)
+                    response.request = request
+                    self.reached = True
+                    switched = response.status_code == 101
+                    succeeded = 200 <= response.status_code < 300
+                    if began := switched if upgrade else succeeded:
+                        self._authenticator.accepted()
+                        if not read:
+                            return Reply(response)
+                        content = await self._read(call, response)
+                        break
+                    if switched or succeeded:
+                        await close_response(response)  # what follows may never end
+                        raise wrong_protocol(call, response)
+                    error = error_of(call, response, await _read_error_body(call, response))
+            except TimedOut as timeout:
+                if began:
+                    raise _unfinished(call, request, timeout, seconds) from None
+                raise
             if error.code != 401:
                 raise error
             if renewed or not await self._authenticator.renew(credential):
                 add_remark(error, self._authenticator.cure)
                 raise error
             renewed = True
+        pass_on_warnings(call, response)
+        return Reply(response, content)
+
+    async def _read(self, call: Call, response: httpx.Response) -> bytes:
+        try:
+            return await read_body(call, response, self.limit_for(call))
+        finally:
+            await close_response(response)
 
     def _build(self, call: Call, credential: Credential) -> httpx.Request:
-        url = self._server + call.path
-        if query := urlencode(call.params, doseq=True):
-            url += ("&" if "?" in call.path else "?") + query
+        path = call.path
+        if call.params and (query := urlencode(call.params, doseq=True)):
+            path += ("&" if "?" in path else "?") + query
         chosen = self._headers | {name.lower(): value for name, value in call.headers.items()}
-        headers = [*chosen.items(), *(h for h in credential.headers if h[0].lower() not in chosen)]
+        pairs = [*chosen.items(), *(h for h in credential.headers if h[0].lower() not in chosen)]
+        headers = [(name.encode(), value.encode()) for name, value in pairs]
+        extensions: dict[str, object] = {
+            TLS_EXTENSION: credential.tls,
+            BEFORE_SEND_EXTENSION: partial(before_send, call),
+        }
         try:
-            return httpx.Request(
-                call.method,
-                url,
-                headers=[(name.encode(), value.encode()) for name, value in headers],
-                content=call.body,
-                extensions={
-                    TLS_EXTENSION: credential.tls,
-                    BEFORE_SEND_EXTENSION: partial(before_send, call),
-                },
-            )
+            if call.resource is None or self._custom is not None or len(path) > _SHORT_PATH:
+                url = self._server + path
+                return httpx.Request(
+                    call.method, url, headers=headers, content=call.body, extensions=extensions
+                )
+            # We have encoded this path, and parsing it again would cost a tenth of the whole call.
+            base, host, prefix = self._base
         except httpx.InvalidURL as error:
             raise ValueError(f"{call.action[:200]}: {error}") from None
+        extensions[TARGET_EXTENSION] = prefix + path.encode()
+        headers.insert(0, host)
+        body = call.body or b""
+        if body or call.method != "GET":
+            headers.append((b"Content-Length", b"%d" % len(body)))
+        stream = httpx.ByteStream(body)
+        return httpx.Request(
+            call.method, base, headers=headers, stream=stream, extensions=extensions
+        )
+
+    @cached_property
+    def _base(self) -> tuple[httpx.URL, tuple[bytes, bytes], bytes]:
+        """The server's URL, its `Host` header and its path prefix."""
+        url = httpx.URL(self._server)
+        return url, (b"Host", url.netloc), url.raw_path.rstrip(b"/")
 
     @contextmanager
     def guard(self, call: Call, seconds: float) -> Iterator[trio.CancelScope]:
@@ -137,7 +190,19 @@ class Sender:
         return CertificateError(message) if untrusted else TransportError(message)
 
 
+def _unfinished(call: Call, request: httpx.Request, timeout: TimedOut, seconds: float) -> TimedOut:
+    for flag, function in [("follow", "logs"), ("watch", "watch")]:
+        if request.url.params.get(flag, "false").lower() not in ("false", "0"):
+            return Endless(
+                f"{call.action}: the reply did not end in {seconds:g} s, since `{flag}` asks for "
+                f"a stream; read that with ktrio.{function}"
+            )
+    return TimedOut(f"{timeout}; the reply began, but did not end")
+
+
 async def close_response(response: httpx.Response) -> None:
+    if isinstance(response.stream, Exchange):
+        return await response.stream.aclose()  # it never waits, so it needs no shield
     with trio.CancelScope(shield=True):
         await response.aclose()
 

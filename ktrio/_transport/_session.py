@@ -12,12 +12,12 @@ import trio
 
 from ktrio._config import Config
 from ktrio._core import ApiError, Retry, TooManyRequests, TransportError, check_trio, is_transient
-from ktrio._transport._body import MAX_REPLY_BYTES, read_body
-from ktrio._transport._call import Call
+from ktrio._transport._body import MAX_REPLY_BYTES
+from ktrio._transport._call import Call, Reply
 from ktrio._transport._hooks import hooked_attempt
 from ktrio._transport._http1 import Http1Transport
 from ktrio._transport._replies import add_remark, pass_on_warnings
-from ktrio._transport._sender import Sender, TimedOut, close_response
+from ktrio._transport._sender import Endless, Sender, TimedOut, close_response
 from ktrio._transport._stream import Stream
 from ktrio._transport._upgrade import Upgrade, upgrade_of
 from ktrio._transport.dialling import Dialer
@@ -38,33 +38,7 @@ def _may_repeat(call: Call, error: Exception) -> bool:
         return all(cause.get("reason") != "DisruptionBudget" for cause in error.causes)
     if isinstance(error, ApiError) and error.code == 503 and error.retry_after is not None:
         return True  # turned away at the door, as by a server that is shutting down
-    return call.repeatable and is_transient(error) and not isinstance(error, _Endless)
-
-
-class _Endless(TimedOut):
-    """A plain request asked for a stream, so asking again would end the same way."""
-
-
-def _unfinished(call: Call, request: httpx.Request, timeout: TimedOut, seconds: float) -> TimedOut:
-    for flag, function in [("follow", "logs"), ("watch", "watch")]:
-        if request.url.params.get(flag, "false").lower() not in ("false", "0"):
-            return _Endless(
-                f"{call.action}: the reply did not end in {seconds:g} s, since `{flag}` asks for "
-                f"a stream; read that with ktrio.{function}"
-            )
-    return TimedOut(f"{timeout}; the reply began, but did not end")
-
-
-def _with_content(response: httpx.Response, content: bytes) -> httpx.Response:
-    # The headers come afterwards, or httpx would decompress the content again.
-    read = httpx.Response(
-        response.status_code,
-        content=content,
-        request=response.request,
-        extensions=response.extensions,
-    )
-    read.headers = response.headers
-    return read
+    return call.repeatable and is_transient(error) and not isinstance(error, Endless)
 
 
 class Session:
@@ -101,7 +75,7 @@ class Session:
             return await self._dialer.dial(tls)
         raise TimedOut(f"no answer from {self.server} in {self.timeout:g} s")
 
-    async def request(self, call: Call) -> httpx.Response:
+    async def request(self, call: Call) -> Reply:
         """A successful, fully read reply, after the retries that are safe."""
         check_trio()
         failures = timeouts = 0
@@ -121,28 +95,24 @@ class Session:
                     raise
             await trio.sleep(self._retry.delay(failures, retry_after=asked))
 
-    async def _request_once(self, call: Call) -> httpx.Response:
-        async with self._slots:
-            response, deadline = await self._sender.send(call, self._pool, self.timeout)
-            try:
-                with self._sender.guard(call, self.timeout) as scope:
-                    scope.deadline = deadline
-                    content = await read_body(call, response, self._sender.limit_for(call))
-            except TimedOut as timeout:
-                raise _unfinished(call, response.request, timeout, self.timeout) from None
-            finally:
-                await close_response(response)
-        pass_on_warnings(call, response)
-        return _with_content(response, content)
+    async def _request_once(self, call: Call) -> Reply:
+        if self._slots.value:
+            self._slots.acquire_nowait()  # `send` begins with a checkpoint
+        else:
+            await self._slots.acquire()
+        try:
+            return await self._sender.send(call, self._pool, self.timeout, read=True)
+        finally:
+            self._slots.release()
 
     async def _open(
         self, call: Call, connection: Connection, seconds: float, *, upgrade: bool = False
     ) -> httpx.Response:
-        async def send(call: Call) -> httpx.Response:
-            return (await self._sender.send(call, connection, seconds, upgrade=upgrade))[0]
+        async def send(call: Call) -> Reply:
+            return await self._sender.send(call, connection, seconds, upgrade=upgrade)
 
         check_trio()
-        return await hooked_attempt(self.server, call, send)
+        return (await hooked_attempt(self.server, call, send)).response
 
     def open_connection(self) -> AbstractAsyncContextManager[Connection]:
         """A connection for successive streams to reuse.

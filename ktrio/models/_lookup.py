@@ -1,11 +1,13 @@
 """Find the built-in class for a kind."""
 
 import importlib
+from functools import lru_cache
 
 from ktrio._model import Resource
 from ktrio.models._groups import MODULES
 
 
+@lru_cache(maxsize=256)
 def builtin_model(api_version: str, kind: str) -> type[Resource] | None:
     """The generated class for a kind, if there is one. It imports that group's module."""
     if api_version not in MODULES:

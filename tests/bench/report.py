@@ -10,6 +10,7 @@ from pathlib import Path
 from tests.bench.figure import Figure, number
 
 _PACKAGES = ["ktrio", "trio", "lightkube", "kubernetes", "kubernetes_asyncio", "kr8s"]
+_PACKAGES += ["kubex", "kubesdk", "kopf"]
 
 
 @dataclass

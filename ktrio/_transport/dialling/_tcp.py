@@ -43,6 +43,18 @@ class TcpStream(trio.abc.Stream):
         self.gathers_bursts = False
         self._quick_reads = 0
         self._last_read = -math.inf
+        self._hurried = False
+
+    def hurry(self) -> None:
+        """Let the next send or receive skip its scheduler turn, if it need not wait.
+
+        For a caller that has just had a turn, or is about to wait.
+        """
+        self._hurried = True
+
+    async def _use_hurry(self) -> None:
+        self._hurried = False
+        await trio.lowlevel.checkpoint_if_cancelled()
 
     async def receive_some(self, max_bytes: int | None = None) -> bytes:
         return bytes(await self.borrow_some(max_bytes))
@@ -52,6 +64,10 @@ class TcpStream(trio.abc.Stream):
         size = MAX_READ if max_bytes is None else min(operator.index(max_bytes), MAX_READ)
         if size < 1:
             raise ValueError("max_bytes must be at least 1")
+        if self._hurried:
+            await self._use_hurry()
+            if (data := self._read(size)) is not None:
+                return data
         if self.gathers_bursts and self._quick_reads >= _BURST:
             await trio.sleep_until(self._last_read + _PAUSE)
             if (data := self._read(size)) is not None:
@@ -84,6 +100,16 @@ class TcpStream(trio.abc.Stream):
         self._last_read = trio.current_time()
 
     async def send_all(self, data: bytes | bytearray | memoryview) -> None:
+        if self._hurried:
+            await self._use_hurry()
+            try:
+                data = data[self._open_socket().send(data) :]
+            except BlockingIOError:
+                pass
+            except OSError as error:
+                raise trio.BrokenResourceError("the connection broke") from error
+            if not data:
+                return
         await self._stream.send_all(data)
 
     async def wait_send_all_might_not_block(self) -> None:
