@@ -17,6 +17,7 @@ from tests.bench.rows import (
     idle,
     imports,
     latency,
+    operator,
     scale,
     shards,
     sync,
@@ -44,6 +45,7 @@ ROWS = {
     "doors": doors.watch,
     "blocking": doors.get,
     "deploy": deploy.deploy,
+    "operator": operator.operator,
     "explorer": explorer.explorer,
     "shards": shards.shards,
 }
