@@ -201,6 +201,7 @@ class Informer(Generic[T]):
         else:
             entry = prepared or self._store.prepare(event.object, event.resource_version)
             staged[entry.key] = entry
+            self._store.make_room_for(entry)
 
     def _commit(self, stream: str | None, version: str) -> None:
         """Show all the differences that a list found, in one step."""

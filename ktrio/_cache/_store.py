@@ -8,8 +8,10 @@ import msgspec
 
 from ktrio._core import ObjectKey, printable
 from ktrio._model import (
+    Difference,
     Model,
     altered_fields,
+    difference,
     from_json,
     identity_of,
     mark_transformed,
@@ -36,7 +38,7 @@ class Entry(msgspec.Struct, Generic[T], gc=False):
     uid: str
     version: str
     #: Never read and never handed out, so it stays bytes and nobody can change it.
-    pristine: "T | Compressed[T]"
+    pristine: "T | Compressed[T] | Difference[T]"
     #: Its values in each index, kept so that removal does not rely on an indexer being pure.
     indexed: tuple[tuple[Hashable, ...], ...]
 
@@ -126,6 +128,15 @@ class Store(Generic[T]):
         if self._compressor is not None:
             entry.pristine = self._compressor.compress(obj, is_new=old is None)
         return entry
+
+    def make_room_for(self, entry: Entry[T]) -> None:
+        """Shrink what `entry` is to replace later, so that a relist does not hold two caches.
+
+        The old one reads the same, only slower. It is the one to shrink since it will go: from the
+        store when the list ends, and from a subscriber's backlog as that is worked off.
+        """
+        if isinstance(entry.pristine, Model) and (old := self.get(entry.key)) is not None:
+            old.pristine = difference(old.copy(), entry.pristine) or old.pristine
 
     def _indexed(self, obj: T, key: ObjectKey) -> tuple[tuple[Hashable, ...], ...]:
         scratch = unread_copy(obj)  # reading a field keeps its decoded value

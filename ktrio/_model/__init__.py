@@ -22,6 +22,7 @@ from ktrio._model._converter import (
 )
 from ktrio._model._declare import field
 from ktrio._model._deep import any_depth, decode_deep
+from ktrio._model._difference import Difference, difference
 from ktrio._model._empty_maps import drop_empty_maps
 from ktrio._model._encode import convert, to_json
 from ktrio._model._field import Field, builtin_field
@@ -81,6 +82,7 @@ __all__ = [
     "STRUCTURE",
     "Column",
     "Constraints",
+    "Difference",
     "Field",
     "Fields",
     "Identity",
@@ -113,6 +115,7 @@ __all__ = [
     "container",
     "convert",
     "decode_deep",
+    "difference",
     "drop_empty_maps",
     "field",
     "format_of",

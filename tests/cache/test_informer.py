@@ -2,6 +2,8 @@
 
 import copy
 import gc
+import pickle
+import random
 import tracemalloc
 
 import pytest
@@ -171,28 +173,68 @@ async def test_what_indexers_and_readers_decode_is_not_kept(autojump_clock):
     assert 10_000 < size < 14_000
 
 
-async def test_a_relist_in_which_everything_changed_takes_at_most_twice_the_memory(autojump_clock):
+async def test_a_relist_in_which_everything_changed_takes_little_more_memory(autojump_clock):
     def pages(version):
-        for start in range(0, 2000, 50):
-            items = [colored(str(n), version, "x" * 1000) for n in range(start, start + 50)]
-            yield page(version, *items, token="more" * (start < 1950))
+        for start in range(0, 500, 10):
+            colors = {n: random.Random(n).randbytes(3000).hex() for n in range(start, start + 10)}
+            items = [colored(str(n), version, f"{color} {version}") for n, color in colors.items()]
+            yield page(version, *items, token="more" * (start < 490))
 
     script = Script(lists=[*pages(1), *pages(2)], watches=[stream(1, error_event(410)), HANG])
     async with script.configmaps() as configmaps:
         tracemalloc.start()
         try:
-            async with ktrio.open_informer(configmaps) as cache:
+            async with ktrio.open_informer(configmaps) as cache, cache.subscribe() as events:
+                for _ in range(500):
+                    await anext(events)
                 gc.collect()
                 steady = tracemalloc.get_traced_memory()[0]
                 tracemalloc.reset_peak()
-                await trio.sleep(2)
-                assert (len(cache), cache.resource_version) == (2000, "2")
+                for _ in range(500):
+                    assert (await anext(events)).previous.data["color"].endswith(" 1")
+                assert (len(cache), cache.resource_version) == (500, "2")
                 gc.collect()
                 after, peak = tracemalloc.get_traced_memory()
         finally:
             tracemalloc.stop()
-    assert peak <= 2 * steady
+    assert peak <= 1.3 * steady
     assert after <= 1.2 * steady
+
+
+@pytest.mark.parametrize("size", [10, 200_000])
+@pytest.mark.parametrize("transform", [None, lambda c: c.data.update(seen="yes")])
+async def test_old_objects_stay_whole_through_a_relist_that_fails(autojump_clock, size, transform):
+    def version(number, **fields):
+        return colored("a", number, f"é{number}" * size, kept={"x": [1.0, None]}, **fields)
+
+    script = Script(
+        lists=[
+            page(1, version(1, dropped=True, empty=None)),
+            page(2, version(2, new=1), token="t"),
+            refusal(503, retry_after=10),
+            refusal(410),
+            page(3, version(3), token="t"),
+            refusal(503, retry_after=10),
+            page(3),
+        ],
+        watches=[stream(1, error_event(410)), stream(HANG)],
+    )
+    async with (
+        script.configmaps() as configmaps,
+        ktrio.open_informer(configmaps, transform=transform) as cache,
+        cache.subscribe() as events,
+    ):
+        # A pickle has the exact bytes, and the mark of a transform.
+        first, lists = pickle.dumps((await anext(events)).object), set()
+        while cache.resource_version == "1":
+            assert pickle.dumps(cache.get("a")) == first
+            lists.add(len(script.seen("list")))
+            cache.get("a").data.clear()
+            await trio.sleep(2)
+        assert lists >= {3, 6}
+        event = await anext(events)
+    assert pickle.dumps(event.previous) == first
+    assert event.object.data["color"] == "é3" * size
 
 
 async def test_indexers_see_the_transformed_object(autojump_clock):
