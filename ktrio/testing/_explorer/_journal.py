@@ -26,8 +26,8 @@ class Act:
     request: Request | None = None
 
 
-def owners_of(obj: dict[str, Any]) -> set[str]:
-    return {owner["uid"] for owner in obj["metadata"].get("ownerReferences") or ()}
+def owners_of(metadata: dict[str, Any]) -> set[str]:
+    return {owner["uid"] for owner in metadata.get("ownerReferences") or ()}
 
 
 class Journal:
@@ -37,8 +37,6 @@ class Journal:
         self.aliases = Aliases({home: "<namespace>"})
         #: The side effects, and the writes that changed something.
         self.acts: list[Act] = []
-        #: How many of those writes there were, and how many changed more than a time.
-        self.writes = self.progress = 0
         #: The trial's own: its first, and those that it made.
         self.namespaces = [home]
         #: With the API version that each was last written in.
@@ -55,9 +53,15 @@ class Journal:
         self._ignored = ignored
         self._lives = defaultdict[Path, set[str]](set)
         self._versions: set[object] = set()
-        self._replies: dict[str, State] = {}
+        self._replies: dict[str, dict[str, Any]] = {}
         self._repeats = Counter[tuple[str, str]]()
-        self._last_changes: dict[tuple[str, str], list[Difference]] = {}
+        #: Each with the object as the last reply showed it, if there was one, and as it is after.
+        self._changes: list[tuple[Act, dict[str, Any] | None, dict[str, Any]]] = []
+
+    @property
+    def writes(self) -> int:
+        """How often a write has changed an object."""
+        return len(self._changes)
 
     def act_of(self, request: Request, where: str, *, by_operator: bool) -> Act:
         assert request.address is not None
@@ -100,7 +104,7 @@ class Journal:
             if deletes or request.subresource == "eviction":
                 self.deleted.add(metadata["uid"] or "")
             self.may_have_garbage |= not self.deleted.isdisjoint(
-                [metadata.get("uid") or "", *owners_of(obj)]
+                [metadata.get("uid") or "", *owners_of(metadata)]
             )
             self.saw([obj])
             if act.by_operator:
@@ -120,7 +124,6 @@ class Journal:
         self.kinds[address.kind] = address.api
         if changed:
             self.acts.append(act)
-            self.writes += 1
         return changed
 
     def saw(self, objects: Iterable[dict[str, Any]]) -> None:
@@ -142,21 +145,35 @@ class Journal:
     def count_anew(self) -> None:
         self._repeats.clear()
 
-    def most_written(self) -> tuple[int, Act | None, list[Difference]]:
-        """The operator's most frequent write since `count_anew`, and what it last changed."""
-        for key, count in self._repeats.most_common(1):
-            act = next(act for act in reversed(self.acts) if (act.action, act.name) == key)
-            return count, act, self._last_changes[key]
-        return 0, None, []
+    @property
+    def repeats(self) -> int:
+        """How often the operator has made its most frequent write since `count_anew`."""
+        return max(self._repeats.values(), default=0)
+
+    def most_written(self) -> tuple[Act, list[Difference]]:
+        """That write, and what it last changed."""
+        ((key, _),) = self._repeats.most_common(1)
+        act, before, after = next(
+            (act, before, after)
+            for act, before, after in reversed(self._changes)
+            if act.by_operator and (act.action, act.name) == key
+        )
+        return act, changes(self._flat(before), self._flat(after)) if before else []
+
+    def has_progressed(self, writes: int) -> bool:
+        """Whether more than a time has changed since `self.writes` was `writes`."""
+        later = self._changes[writes:]
+        return any(not old or self._flat(old) != self._flat(new) for _, old, new in later)
+
+    def _flat(self, obj: dict[str, Any]) -> State:
+        return state_of([obj], self.home, self.aliases, self._ignored)
 
     def _path(self, obj: dict[str, Any]) -> Path:
         return obj["kind"], self.aliases(name_of(obj, self.home))
 
     def _note_change(self, act: Act, obj: dict[str, Any]) -> None:
         uid = str(obj["metadata"].get("uid"))
-        state = state_of([obj], self.home, self.aliases, self._ignored)
-        before, self._replies[uid] = self._replies.get(uid), state
-        self.progress += state != before
+        self._changes.append((act, self._replies.get(uid), obj))
+        self._replies[uid] = obj
         if act.by_operator:
             self._repeats[act.action, act.name] += 1
-            self._last_changes[act.action, act.name] = changes(before, state) if before else []

@@ -17,13 +17,14 @@ from ktrio._transport import Hook, current_hooks, using_hooks
 from ktrio.testing._explorer._faults import Disturbance
 from ktrio.testing._explorer._journal import Act, Journal
 from ktrio.testing._explorer._plans import Fault
-from ktrio.testing._explorer._requests import LEASES, Address, Request
+from ktrio.testing._explorer._requests import EVENTS, LEASES, Address, Request
 from ktrio.testing._explorer._rights import Rights
 from ktrio.testing._explorer._site import Site
 from ktrio.testing._explorer._subject import Subject
 from ktrio.testing._explorer._where import callers
 from ktrio.testing._explorer._wire import GatedStream, Wire, is_recorded
 
+_POLL_SECONDS, _REPLY_SECONDS = 0.002, 0.1
 _SERVER_ERROR = {
     "kind": "Status",
     "status": "Failure",
@@ -62,6 +63,7 @@ class Process(Wire, Hook):
         self._faults = faults
         self._rights = rights
         self._in_flight = 0
+        self._replies = trio.lowlevel.ParkingLot()
         self._scope = trio.CancelScope()
 
     async def run(self, config: Config) -> None:
@@ -106,7 +108,7 @@ class Process(Wire, Hook):
     async def is_current(self) -> bool:
         """Whether its caches show all that the server has, but for one that is made to lag."""
         caches = {c.informer: c for controller in self.controllers for c in controller.caches}
-        answers = []
+        is_accounted_for, answers = await self._site.is_accounted_for(), []
 
         async def ask(cache: CacheView[Any]) -> None:
             _inspecting.set(True)
@@ -117,9 +119,30 @@ class Process(Wire, Hook):
 
         async with open_hidden_nursery() as nursery:
             for cache in caches.values():
-                if cache.resource != self._faults.lagging:
+                if cache.resource == self._faults.lagging:
+                    continue
+                if not (is_accounted_for and self._shows_the_ledger(cache)):
                     nursery.start_soon(ask, cache)
         return all(answers)
+
+    def _shows_the_ledger(self, cache: CacheView[Any]) -> bool:
+        """False may also mean that its selectors leave something out, which a list then tells."""
+        if cache.resource in map(str, EVENTS):  # one kind under two names
+            return False
+        ledger = self._site.ledger
+        for entry in ledger:
+            if str(entry.address.kind) == cache.resource:
+                key = ObjectKey(entry.address.namespace or None, entry.address.name)
+                if entry.version and not cache.has_reached(key, str(entry.version)):
+                    return False
+                if entry.is_gone and entry.uid in cache.uids(key).values():
+                    return False
+        return cache.has_reached(ObjectKey(None, ""), str(ledger.start))
+
+    async def wait_a_moment(self) -> None:
+        """While a request is on its way, asking `business` again is of no use."""
+        with trio.move_on_after(_REPLY_SECONDS if self._in_flight else _POLL_SECONDS):
+            await self._replies.park()
 
     def failures(self) -> list[tuple[ObjectKey, Exception | None]]:
         """The objects that wait for a retry. A step of ktrio's own leaves no error."""
@@ -190,6 +213,7 @@ class Process(Wire, Hook):
                 response = await self._send(request, facts)
         finally:
             self._in_flight -= 1
+            self._replies.unpark_all()
         self._rights.note(facts, response.status_code, where, self._journal.home, is_election)
         if address and facts.verb == "watch" and not is_election:
             assert isinstance(response.stream, httpx.AsyncByteStream)

@@ -56,14 +56,14 @@ class Settler:
     async def _fire_timers(self) -> None:
         idle = 0
         for _ in range(_MAX_ROUNDS):
-            process, progress = self._process(), self._journal.progress
+            process, writes = self._process(), self._journal.writes
             limit = _WAITING_ROUNDS if process.is_waiting else _IDLE_ROUNDS
             if idle >= limit or not any(each.has_timers for each in process.controllers):
                 return
             for controller in process.controllers:
                 controller.fire_timers()
             await self._until_quiet()
-            idle = idle + 1 if self._journal.progress == progress else 0
+            idle = 0 if self._journal.has_progressed(writes) else idle + 1
         raise self._restless()
 
     async def _until_quiet(self) -> None:
@@ -78,13 +78,13 @@ class Settler:
         journal, last = self._journal, self._current
         while True:
             await wait_all_tasks_blocked()
-            if journal.most_written()[0] > _MAX_REPEATS:
+            if journal.repeats > _MAX_REPEATS:
                 raise self._restless()
             process = self._process()
             moment = process, journal.writes
             if business := process.business():
                 self._business = business
-                await trio.sleep(_POLL_SECONDS)
+                await process.wait_a_moment()
             elif self._current == moment:
                 return moment != last
             elif await process.is_current():
@@ -120,8 +120,7 @@ class Settler:
             await trio.sleep(_LOOK_SECONDS)
 
     def _restless(self) -> Unsettled:
-        count, act, changes = self._journal.most_written()
-        assert act is not None
+        count, (act, changes) = self._journal.repeats, self._journal.most_written()
         text = f"the operator never settles: it did {act.action} {act.name} {count} times"
         first = Difference(("unsettled", act.action), text)
         if not changes and not act.action.startswith(("create", "delete")):

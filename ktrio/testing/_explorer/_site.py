@@ -14,12 +14,15 @@ from ktrio._core import Conflict, NotFound, Retry, open_hidden_nursery
 from ktrio._transport import Dialer, Http1Transport, ignoring_warnings
 from ktrio.testing._cluster import Cluster
 from ktrio.testing._explorer._journal import Journal, owners_of
-from ktrio.testing._explorer._requests import NAMESPACES, Address, Kind, Request
+from ktrio.testing._explorer._ledger import Ledger
+from ktrio.testing._explorer._requests import NAMESPACES, Address, Kind, Request, decoded
 
 Objects = dict[Address, dict[str, Any]]
 
 _PODS, _CLAIMS = Kind("", "pods"), Kind("", "persistentvolumeclaims")
 _CLAIM_FINALIZER = "kubernetes.io/pvc-protection"
+# The server has no cache of Events, so etcd itself answers this, with its revision and no object.
+_REVISION = "/api/v1/namespaces/default/events?fieldSelector=metadata.name%3Dnone"
 _TOUCH = "testing.ktrio.invalid/touched"
 _RETRY = Retry.for_requests(initial_delay=0.01)
 
@@ -41,6 +44,8 @@ class Site:
         self.kinds: dict[Kind, str] = {}
         #: Ends a trial whose watches were opened too narrow for the namespace that it makes.
         self.until_widened = trio.CancelScope()
+        #: That of the current trial.
+        self.ledger = Ledger(0)
         #: Whether trials make namespaces, so that a selector has to name all the hidden ones.
         self._is_wide = False
         self._pool = pool
@@ -103,8 +108,16 @@ class Site:
 
     async def make_namespace(self) -> str:
         name = f"trial-{secrets.token_hex(4)}"
-        await self._call("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
+        made = await self._call("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
+        self.ledger = Ledger(int(made["metadata"]["resourceVersion"]))
         return name
+
+    async def is_accounted_for(self) -> bool:
+        """Whether the ledger has each change that the server has made in this trial."""
+        if self.is_alive:
+            return False
+        known = self.ledger.revision  # first, so that it counts no change that comes later
+        return known == int((await self._call("GET", _REVISION))["metadata"]["resourceVersion"])
 
     async def objects(self, journal: Journal) -> Objects:
         """All of the trial's that may matter."""
@@ -123,6 +136,14 @@ class Site:
                 nursery.start_soon(read, address)
         return found
 
+    async def _metadata(self, journal: Journal) -> dict[Address, dict[str, Any]]:
+        """Of the same objects, and with no lists if that can be."""
+        if not await self.is_accounted_for():
+            objects = await self.objects(journal)
+            return {address: obj["metadata"] for address, obj in objects.items()}
+        live = (entry for entry in self.ledger if not entry.is_gone)
+        return {each.address: each.metadata for each in live if each.address.kind in journal.kinds}
+
     def compared(self, objects: Objects, journal: Journal) -> list[dict[str, Any]]:
         """Without those that the cluster makes by itself, if the operator leaves them be."""
         kinds = self.kinds or journal.kinds
@@ -139,23 +160,29 @@ class Site:
             return False
         journal.may_have_garbage = False
         made = set(journal.made)  # before the lists, so that what they lack has surely gone
-        objects = await self.objects(journal)
-        gone = made - {obj["metadata"]["uid"] for obj in objects.values()}
+        objects = await self._metadata(journal)
+        gone = made - {metadata["uid"] for metadata in objects.values()}
         found = False
-        for address, obj in objects.items():
-            metadata = obj["metadata"]
-            owners = owners_of(obj)
-            finalizers = metadata.get("finalizers") or []
-            is_deleting = "deletionTimestamp" in metadata
-            if not is_deleting and owners and owners <= gone:
+
+        async def collect(address: Address, metadata: dict[str, Any]) -> None:
+            nonlocal found
+            owners = owners_of(metadata)
+            if "deletionTimestamp" not in metadata and owners and owners <= gone:
                 found = True
                 journal.deleted.add(metadata["uid"])
-                await self.delete(address, preconditions={"uid": metadata["uid"]})
-            elif is_deleting and _CLAIM_FINALIZER in finalizers and not self.has_controllers:
+                left = await self.delete(address, preconditions={"uid": metadata["uid"]})
+                metadata = left["metadata"] if left else {}
+            finalizers = metadata.get("finalizers") or []
+            is_held = "deletionTimestamp" in metadata and _CLAIM_FINALIZER in finalizers
+            if is_held and not self.has_controllers:
                 found = True
                 rest = [name for name in finalizers if name != _CLAIM_FINALIZER]
                 version = metadata["resourceVersion"]
                 await self._patch(address, finalizers=rest, resourceVersion=version)
+
+        async with open_hidden_nursery() as nursery:
+            for address, metadata in objects.items():
+                nursery.start_soon(collect, address, metadata)
         journal.may_have_garbage |= found
         return found
 
@@ -182,12 +209,12 @@ class Site:
     async def clear(self, journal: Journal) -> None:
         """Remove what the trial made, since names of the whole cluster and ports are shared."""
         self.hidden.add(journal.home)
-        objects = await self.objects(journal)
+        objects = await self._metadata(journal)
         await self._remove(
             address
-            for address, obj in objects.items()
+            for address, metadata in objects.items()
             if address.kind != NAMESPACES
-            and (address.namespace in journal.namespaces or obj["metadata"]["uid"] in journal.made)
+            and (address.namespace in journal.namespaces or metadata["uid"] in journal.made)
         )
         for name in journal.namespaces:
             address = Address("/api/v1", NAMESPACES, "", name)
@@ -227,7 +254,11 @@ class Site:
     async def _call(self, method: str, path: str, body: object = None) -> Any:
         headers = {"content-type": "application/merge-patch+json"} if method == "PATCH" else {}
         with ignoring_warnings():
-            return (await self.admin.raw(method, path, json=body, headers=headers)).json()
+            response = await self.admin.raw(method, path, json=body, headers=headers)
+        reply = decoded(response.content)
+        if method != "GET":
+            self.ledger.note(Request.of(response.request), reply)
+        return reply
 
 
 def _is_furniture(address: Address) -> bool:

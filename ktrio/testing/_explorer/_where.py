@@ -2,10 +2,10 @@
 
 import functools
 import inspect
+import os
 import sys
 import traceback
 from collections.abc import Iterable
-from pathlib import Path
 from types import FrameType
 
 from ktrio._core import KtrioError, leaves
@@ -15,8 +15,7 @@ _MAX_PLACES = 3
 
 
 def _place(file: str, line: int) -> str:
-    path, here = Path(file), Path.cwd()
-    return f"{path.relative_to(here) if path.is_relative_to(here) else path}:{line}"
+    return f"{file.removeprefix(os.getcwd() + os.sep)}:{line}"
 
 
 def _chain(frames: Iterable[tuple[FrameType, int]]) -> str:

@@ -45,6 +45,8 @@ class Wire(httpx.AsyncBaseTransport):
             response = httpx.Response(
                 response.status_code, headers=response.headers, content=content
             )
+            if facts.is_write and response.is_success:
+                self._site.ledger.note(facts, decoded(content))
         return response
 
     async def _write(self, request: httpx.Request, act: Act) -> tuple[httpx.Response, bool]:
