@@ -1,32 +1,35 @@
 """Write the function that makes one class's model from its row, as attrs writes a constructor.
 
 A loop over a class's fields would cost more than the work in it, for each of a pod's 60 parts.
-Field names reach the source only through `repr`.
+Most fields are absent, so a model starts as a copy of a blank one. Field names reach the source
+only through `repr`.
 """
 
 from collections.abc import Callable
 from typing import Any
 
-from msgspec.structs import asdict
-
-from ktrio._model._state import Node, new_instance, set_state, view
+from ktrio._model._state import Node, new_instance, set_state
 
 Build = Callable[[Any, Node], Any]
 
 
 class Builder:
-    """Each method says what a field still needs once msgspec has read the row."""
+    """Each method says what to make of a field's `value`, where the row has one.
 
-    def __init__(self, cls: type) -> None:
+    Without an `absent` value, the field makes its own when it is read.
+    """
+
+    def __init__(self, cls: type, *, whole: bool) -> None:
+        #: The names of the row's attributes, in the order of the calls.
+        self.columns: list[str] = []
         self._lines: list[str] = []
+        self._blank: dict[str, Any] = {"_node": None, "_whole": whole}
         self._scope: dict[str, Any] = {
             "cls": cls,
-            "asdict": asdict,
+            "blank": self._blank,
             "Node": Node,
             "new_instance": new_instance,
             "set_state": set_state,
-            "view": view,
-            "no_fields": {},
         }
 
     def _refer(self, value: object) -> str:
@@ -34,45 +37,47 @@ class Builder:
         self._scope[name] = value
         return name
 
-    def model(self, name: str, wire: str, build: Build, *, blank: type | None) -> None:
-        """A row, to be built. If it is absent, an empty `blank` stands in."""
-        node = f"Node(None, {wire!r}, node, node.reads)"
+    def _add(self, name: str, *lines: str, result: str = "value") -> None:
+        self.columns.append(f"column_{len(self.columns)}")
         self._lines += [
-            f"if (part := values[{name!r}]) is not None:",
-            f"    values[{name!r}] = {self._refer(build)}(part, {node})",
+            f"if row.{self.columns[-1]} is not None:",
+            f"    value = row.{self.columns[-1]}",
+            *(f"    {line}" for line in lines),
+            f"    values[{name!r}] = {result}",
         ]
-        if blank:
-            self._lines.append(f"else: values[{name!r}] = view({self._refer(blank)}, no_fields)")
+
+    def absent(self, name: str, value: object) -> None:
+        """All models share it, so it must be immutable."""
+        self._blank[name] = value
+
+    def plain(self, name: str) -> None:
+        self._add(name)
+
+    def model(self, name: str, wire: str, build: Build) -> None:
+        """A row, to be built."""
+        self._add(name, result=f"{self._refer(build)}(value, Node(None, {wire!r}, node, reads))")
 
     def models(self, name: str, wire: str, build: Build) -> None:
         """A list of rows, each to be built."""
-        self._lines += [
-            f"if rows := values[{name!r}]:",
-            f"    parent = Node(None, {wire!r}, node, node.reads)",
-            "    for index, part in enumerate(rows):",
-            "        item = Node(None, index, parent, node.reads)",
-            f"        rows[index] = {self._refer(build)}(part, item)",
-        ]
+        self._add(
+            name,
+            f"parent, index = Node(None, {wire!r}, node, reads), 0",
+            "for part in value:",
+            f"    value[index] = {self._refer(build)}(part, Node(None, index, parent, reads))",
+            "    index += 1",
+        )
 
     def mapping(self, name: str, convert: Callable[[Any], Any]) -> None:
         """A dict, each of whose values is to be converted."""
-        self._lines += [
-            f"items = values[{name!r}]",
-            f"for key in items: items[key] = {self._refer(convert)}(items[key])",
-        ]
+        self._add(name, f"for key in value: value[key] = {self._refer(convert)}(value[key])")
 
-    def single_read(
-        self, name: str, read: Callable[[Any, Node], Any], *, skip_absent: bool
-    ) -> None:
-        """Bytes or `None`, for the field's own reader."""
-        condition = f"if values[{name!r}] is not None: " if skip_absent else ""
-        self._lines.append(
-            f"{condition}values[{name!r}] = {self._refer(read)}(values[{name!r}], node)"
-        )
+    def single_read(self, name: str, read: Callable[[Any, Node], Any]) -> None:
+        """Bytes, for the field's own reader."""
+        self._add(name, result=f"{self._refer(read)}(value, node)")
 
     def compile(self) -> Build:
         body = [
-            "values = asdict(row)",
+            "values, reads = blank.copy(), node.reads",
             'values["_node"] = node',
             *self._lines,
             "model = new_instance(cls)",

@@ -19,19 +19,16 @@ from ktrio._model._builder import Builder
 from ktrio._model._converter import holds_converted
 from ktrio._model._json import UNREADABLE
 from ktrio._model._quantity import Quantity
-from ktrio._model._state import Node, Reader, Stateful
+from ktrio._model._state import IMMUTABLE, Node, Reader, Stateful
 from ktrio._model._structure import cached_quantity
 from ktrio._model._time import AwareTime
 from ktrio._model._types import bare, container, is_optional, is_subclass, item_type
 
-_SCALARS: dict[Any, Any] = {
-    str: str,
-    int: int,
-    bool: bool,
-    int | str: int | str,
+_PLAIN: dict[Any, Any] = {
+    **{hint: hint for hint in (str, int, bool, int | str)},
+    **{hint: hint for hint in (list[str], list[int], dict[str, str], dict[str, Any])},
     datetime: AwareTime,
 }
-_COLLECTIONS = (list[str], list[int], dict[str, str], dict[str, Any])
 
 
 class _Plan(NamedTuple):
@@ -62,48 +59,39 @@ def _plan(cls: Any, outer: tuple[type, ...]) -> _Plan:
     if known:
         return known
     outer = (*outer, cls)
-    builder = Builder(cls)
-    layout: list[Any] = []
-    for field in cls._fields.values():
-        if holds_converted(field.hint):
-            continue  # left for its first read, which takes a snapshot
-        column = _column(field, builder, outer)
-        if column is None:
-            field.reader()  # a faulty annotation shows now, and not in the middle of a build
-            builder.single_read(field.name, field.value_of, skip_absent=field.default is None)
-        layout.append((field.name, *(column or (Raw, None))))
-    rename = {name: cls._fields[name].wire for name, *_ in layout}
+    # The others are left for their first read, which takes a snapshot.
+    fields = [field for field in cls._fields.values() if not holds_converted(field.hint)]
+    builder = Builder(cls, whole=len(fields) == len(cls._fields))
+    types = [_column(field, builder, outer) for field in fields]
+    layout = [(name, type, None) for name, type in zip(builder.columns, types, strict=True)]
+    rename = {name: field.wire for name, field in zip(builder.columns, fields, strict=True)}
     plan = _Plan(msgspec.defstruct("Row", layout, rename=rename, gc=False), builder.compile())
     type.__setattr__(cls, "_bulk_plan", plan)
     return plan
 
 
-def _column(field: Any, builder: Builder, outer: tuple[type, ...]) -> tuple[Any, Any] | None:
-    """The type and default with which msgspec reads a field. `builder` is told the rest."""
+def _column(field: Any, builder: Builder, outer: tuple[type, ...]) -> Any:
+    """The type as which msgspec reads a field. `builder` is told the rest."""
     hint, optional = bare(field.hint), is_optional(field.hint)
-    # Only where absent and null read alike can one default stand for both.
-    regular = field.default is NOTHING or (optional and field.default is None)
-    if not regular or field.secret:
-        return None
-    if is_subclass(hint, Stateful) and hint not in outer:
-        row, build = _plan(hint, outer)
-        builder.model(field.name, field.wire, build, blank=None if optional else hint)
-        return row | None, None
-    item = item_type(hint) if container(hint) is list and not optional else None
-    if is_subclass(item, Stateful) and item not in outer:
-        row, build = _plan(item, outer)
-        builder.models(field.name, field.wire, build)
-        return list.__class_getitem__(row), msgspec.field(default_factory=list)
-    if hint == dict[str, Quantity] and not optional:
-        builder.mapping(field.name, cached_quantity)
-        return dict[str, str], msgspec.field(default_factory=dict)
-    return _simple_column(hint, optional)
-
-
-def _simple_column(hint: Any, optional: bool) -> tuple[Any, Any] | None:
-    """The type and default with which msgspec can read a field alone, if there are any."""
-    if optional:
-        return (_SCALARS[hint] | None, None) if hint in _SCALARS else None
-    if hint in _COLLECTIONS:
-        return hint, msgspec.field(default_factory=container(hint))
-    return (hint, hint()) if hint in (str, int, bool) else None
+    field.reader()  # a faulty annotation shows now, and not in the middle of a build
+    if type(absent := field.empty()) in IMMUTABLE:
+        builder.absent(field.name, absent)
+    # Only where absent and null read alike can `None` stand for both.
+    if not field.secret and (field.default is NOTHING or (optional and field.default is None)):
+        item = item_type(hint) if container(hint) is list else None
+        if is_subclass(hint, Stateful) and hint not in outer:
+            row, build = _plan(hint, outer)
+            builder.model(field.name, field.wire, build)
+            return row | None
+        if is_subclass(item, Stateful) and item not in outer:
+            row, build = _plan(item, outer)
+            builder.models(field.name, field.wire, build)
+            return list.__class_getitem__(row) | None
+        if hint == dict[str, Quantity]:
+            builder.mapping(field.name, cached_quantity)
+            return dict[str, str] | None
+        if hint in _PLAIN:
+            builder.plain(field.name)
+            return _PLAIN[hint] | None
+    builder.single_read(field.name, field.value_of)
+    return Raw

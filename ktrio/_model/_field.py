@@ -110,7 +110,7 @@ class Field:
             return self
         parent = model._node or start_reading(model)
         parent.reads.count += 1
-        raw = model._source.get(self.wire)
+        raw = None if model._whole else model._source.get(self.wire)
         if raw is None:
             if self._make_empty is None:
                 return None

@@ -6,6 +6,7 @@ only this one sets them, with the functions that `_builder` writes for it.
 """
 
 import copy
+import re
 from collections.abc import Callable, Container
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -69,7 +70,20 @@ class Identity(msgspec.Struct, gc=False, frozen=True, rename="camel"):
     uid: str = ""
 
 
-read_identity = any_depth(msgspec.json.Decoder(Identity).decode)
+_decode_identity = any_depth(msgspec.json.Decoder(Identity).decode)
+# How the server begins the metadata of a built-in kind.
+_IDENTITY_FIRST = re.compile(
+    rb'\{"name":"([a-z0-9.-]+)",(?:"generateName":"[a-z0-9.-]+",)?"namespace":"([a-z0-9-]+)",'
+    rb'"uid":"([a-f0-9-]+)","resourceVersion":"([0-9]+)"'
+).match
+
+
+def read_identity(metadata: msgspec.Raw | bytes) -> Identity:
+    """Where it can, without a scan of the rest, which is often half of the object."""
+    if start := _IDENTITY_FIRST(metadata):
+        name, namespace, uid, version = start.groups()
+        return Identity(name.decode(), version.decode(), namespace.decode(), uid.decode())
+    return _decode_identity(metadata)
 
 
 class PlainItems(msgspec.Struct):
@@ -86,6 +100,8 @@ class Stateful:
     _fields: ClassVar[dict[str, Any]]
     #: Where the model is in its object. A model at the top gets one on its first read.
     _node: Node | None = None
+    #: It was structured in one pass, so any field that is not in its dict is absent.
+    _whole: bool = False
     #: What a watch has read of the metadata already.
     _identity: Identity | None = None
     _plain: PlainItems | None = None

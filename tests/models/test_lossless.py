@@ -5,11 +5,12 @@ import pickle
 from datetime import UTC, datetime
 
 import attrs
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ktrio._model import _model, to_json, view
+from ktrio._model import Identity, _model, read_identity, to_json, view
 from ktrio._model._json import split_object
 from ktrio._model._model import from_json
 from ktrio._model._reads import ReadSampler
@@ -93,6 +94,26 @@ def test_structuring_a_part_whole_reads_the_same_as_field_by_field(data):
     assert seen[0] == seen[1]
 
 
+_USUAL = {
+    "name": "web-0",
+    "generateName": "web-",
+    "namespace": "shop",
+    "uid": "0a-1b",
+    "resourceVersion": "7",
+    "labels": {"name": "other", "uid": "other"},
+}
+
+
+@given(
+    st.just(list(_USUAL)) | st.permutations(list(_USUAL)),
+    st.sets(st.sampled_from(["generateName", "namespace", "uid", "labels"])),
+    st.dictionaries(st.sampled_from(list(_USUAL)[:5]), st.text(max_size=3), max_size=1),
+)
+def test_the_start_of_the_metadata_gives_the_identity_that_the_whole_does(order, absent, unusual):
+    metadata = to_json({key: (_USUAL | unusual)[key] for key in order if key not in absent})
+    assert read_identity(metadata) == msgspec.json.decode(metadata, type=Identity)
+
+
 @pytest.mark.usefixtures("either_way")
 class TestPresence:
     def test_spellings_are_kept_beside_a_change(self):
@@ -122,6 +143,14 @@ class TestPresence:
         read_everything(pod)
         assert (pod.metadata.name, pod.metadata.labels, pod.spec.volumes) == ("", {}, [])
         assert to_dict(pod) == data
+
+    def test_an_absent_list_is_each_parts_own_and_can_be_emptied_again(self):
+        pod = from_dict(Pod, {"spec": {"containers": [{"name": "a", "args": ["x"]}, {}, {}]}})
+        first, second, third = pod.spec.containers
+        second.args.append("y")
+        first.args = None
+        assert (first.args, third.args, attrs.evolve(second, args=None).args) == ([], [], [])
+        assert to_dict(pod) == {"spec": {"containers": [{"name": "a"}, {"args": ["y"]}, {}]}}
 
     @pytest.mark.parametrize("data", [{}, {"metadata": None}, {"metadata": {"labels": None}}])
     def test_a_change_to_what_was_absent_sticks(self, data):
