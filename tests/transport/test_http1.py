@@ -1,5 +1,6 @@
 import itertools
 from contextlib import asynccontextmanager, suppress
+from urllib.parse import quote
 
 import httpx
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 import ktrio
 from ktrio._transport._http1 import ResponseParser
+from ktrio.models.core_v1 import ConfigMap
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 
@@ -66,20 +68,22 @@ def test_endless_headers_are_refused():
 
 
 @asynccontextmanager
-async def serving(answer):
+async def serving(answer, *, prefix="", received=None):
     """A client, and the server's side of each connection that it opens."""
     accepted = []
 
     async def serve(stream):
         accepted.append(stream)
         with suppress(trio.BrokenResourceError, trio.ClosedResourceError):
-            async for _ in stream:
+            async for request in stream:
+                if received is not None:
+                    received.append(request)
                 await stream.send_all(answer)
 
     async with trio.open_nursery() as nursery:
         listeners = await trio.open_tcp_listeners(0, host="127.0.0.1")
         await nursery.start(trio.serve_listeners, serve, listeners)
-        server = f"http://127.0.0.1:{listeners[0].socket.getsockname()[1]}"
+        server = f"http://127.0.0.1:{listeners[0].socket.getsockname()[1]}{prefix}"
         async with ktrio.connect(ktrio.Config(server=server)) as client:
             yield client, accepted
         nursery.cancel_scope.cancel()
@@ -117,3 +121,26 @@ async def test_a_burst_of_requests_opens_a_bounded_number_of_connections():
             for _ in range(300):
                 nursery.start_soon(client.raw, "GET", "/")
         assert len(accepted) == 64
+
+
+@pytest.mark.parametrize("prefix", ["", "/", "/k8s/clusters/c 1", "/ü/"])
+@pytest.mark.parametrize("name", ["web", "a b?c#d", "system:ü@x", "x" * 9000])
+async def test_a_request_for_an_object_is_sent_as_httpx_would_spell_it(prefix, name):
+    received = []
+    gone = OK.replace(b"200 OK", b"404 Not Found")
+    async with serving(gone, prefix=prefix, received=received) as (client, _):
+        with pytest.raises(ktrio.ApiError):
+            await client.resource(ConfigMap).patch_merge(name, {}, field_manager="a&b ü")
+        with pytest.raises(ktrio.ApiError):
+            await client.raw(
+                "PATCH",
+                f"/api/v1/namespaces/default/configmaps/{quote(name, safe=':@')}",
+                params={"fieldManager": "a&b ü", "fieldValidation": "Strict"},
+                headers={
+                    "accept": "application/json",
+                    "content-type": "application/merge-patch+json",
+                },
+                content=b"{}",
+            )
+    ours, parsed = received
+    assert ours == parsed
