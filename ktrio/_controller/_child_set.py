@@ -1,5 +1,6 @@
 """The children of one owner in one collection: finding, making and deleting them."""
 
+import copy
 import hashlib
 import logging
 import re
@@ -14,10 +15,10 @@ import trio
 from ktrio._client import (
     ABSENT_VERSION,
     Collection,
-    applied_body,
     has_default_namespace,
     manager_of,
     matches_filters,
+    selectors_of,
     without_filters,
 )
 from ktrio._controller._call import CurrentCall
@@ -37,7 +38,14 @@ from ktrio._core import (
     printable,
     retry_on_conflict,
 )
-from ktrio._model import ResourceType, unread_copy
+from ktrio._model import (
+    ResourceType,
+    from_json,
+    parse,
+    to_json_without_defaults,
+    transformed_fields,
+    unread_copy,
+)
 from ktrio.models import Resource, to_dict
 from ktrio.models.meta_v1 import ObjectMeta, PartialObjectMetadata
 
@@ -96,9 +104,9 @@ class ChildSet:
             self._left = call.remember().children_of((owner.uid, collection))
         #: The children as first seen, which a cache may have made a moment too old.
         self._found: dict[ObjectKey, ObjectMeta] | None = None
-        self._finding = trio.Lock()
+        self._listing = trio.Lock()
 
-    def prepare(self, child: Resource) -> None:
+    def _prepare(self, child: Resource) -> None:
         """Give `child` its place and its owner."""
         metadata = child.metadata
         if not metadata.name:
@@ -114,7 +122,9 @@ class ChildSet:
         if not self.owner.namespace:
             metadata.labels[_OWNER_LABEL] = self.owner.uid
         # By the metadata alone, as the server may yet fill in a field that is filtered by.
-        if matches_filters(self._collection, PartialObjectMetadata(metadata=metadata)) is False:
+        if selectors_of(self._collection) and (
+            matches_filters(self._collection, PartialObjectMetadata(metadata=metadata)) is False
+        ):
             raise ValueError(
                 f"{metadata.name!r} does not match {self._collection!r}, "
                 "so it would never be found again and deleted"
@@ -126,9 +136,15 @@ class ChildSet:
                 "delete it and the next reconcile would run it again: leave that field out"
             )
 
-    async def apply(self, child: Resource, *, adopt: bool, recreate: bool) -> Resource:
-        body = msgspec.json.encode(applied_body(self._collection, child), order="sorted")
-        digest = hashlib.sha256(body).digest()
+    async def apply(self, given: Resource, *, adopt: bool, recreate: bool) -> Resource:
+        json, unset = to_json_without_defaults(given)
+        key, digest = self._key_for(given.metadata), _digest(json)
+        # The JSON is the cheapest copy, and the cheapest to write again, where it tells all.
+        is_whole = not (unset or transformed_fields(given))
+        child = from_json(type(given), json) if is_whole else copy.deepcopy(given)
+        if key in self._left and (stored := await self._as_left(key, digest)) is not None:
+            return stored
+        self._prepare(child)
 
         async def write(current: ObjectMeta | None) -> Resource:
             try:
@@ -145,10 +161,13 @@ class ChildSet:
                     raise Invalid(message, error.status) from None
             return await self._recreate(child, current, fields)
 
-        return await self._make(key_of(child), digest, write, adopt=adopt)
+        return await self._make(key, digest, write, adopt=adopt)
 
-    async def ensure(self, child: Resource, *, adopt: bool) -> Resource:
+    async def ensure(self, given: Resource, *, adopt: bool) -> Resource:
+        self._prepare(child := copy.deepcopy(given))
         key = key_of(child)
+        if (stored := await self._as_left(key, None)) is not None:
+            return stored
 
         async def write(current: ObjectMeta | None) -> Resource:
             if current is None:
@@ -172,6 +191,21 @@ class ChildSet:
 
         return await self._make(key, None, write, adopt=adopt)
 
+    def _key_for(self, given: ObjectMeta) -> ObjectKey:
+        namespace = given.namespace or self._default_namespace
+        return ObjectKey(namespace if self.type.namespaced else None, given.name)
+
+    async def _as_left(self, key: ObjectKey, digest: bytes | None) -> Resource | None:
+        """The child, if nobody has changed it since, and `digest` asks for nothing new."""
+        self.wanted.add(key)
+        current, left = (await self._find()).get(key), self._left.get(key)
+        is_as_left = current and left and current.resource_version == left.version
+        return (
+            unread_copy(left.stored)
+            if left and is_as_left and digest in (None, left.digest)
+            else None
+        )
+
     async def _make(
         self,
         key: ObjectKey,
@@ -183,10 +217,7 @@ class ChildSet:
         """`write` gets the child that exists, which is ours or may be adopted."""
         self.wanted.add(key)
         found = await self._find()
-        current, left = found.get(key), self._left.get(key)
-        is_as_left = current and left and current.resource_version == left.version
-        if left and is_as_left and digest in (None, left.digest):
-            return unread_copy(left.stored)
+        current = found.get(key)
 
         async def attempt() -> Resource:
             nonlocal current
@@ -270,20 +301,21 @@ class ChildSet:
         logger.info("%s", printable(f"{self.owner}: deleted its {self.type.kind} {key}, {why}"))
 
     async def _find(self) -> dict[ObjectKey, ObjectMeta]:
-        async with self._finding:
-            if self._found is None:
-                candidates = await self._candidates()
-                self._found = {
-                    key_of(c): c.metadata for c in candidates if self._is_ours(c.metadata)
-                }
-                for key in self._left.keys() - self._found.keys():
-                    del self._left[key]
-        return self._found
-
-    async def _candidates(self) -> Sequence[Resource]:
+        if self._found is not None:
+            return self._found
         for cache in self._caches:
             if cache.covers(self._collection, self.type):
-                return cache.owned_by(self.owner.uid, self._collection)
+                return self._keep(cache.owned_by(self.owner.uid, self._collection))
+        async with self._listing:
+            return self._keep(await self._list()) if self._found is None else self._found
+
+    def _keep(self, candidates: Sequence[Resource]) -> dict[ObjectKey, ObjectMeta]:
+        self._found = {key_of(c): c.metadata for c in candidates if self._is_ours(c.metadata)}
+        for key in self._left.keys() - self._found.keys():
+            del self._left[key]
+        return self._found
+
+    async def _list(self) -> Sequence[Resource]:
         collection = self._collection
         for label in self._owner_label().items():
             collection = collection.with_label(*label)
@@ -315,6 +347,14 @@ class ChildSet:
     def _conflict(self, key: ObjectKey, message: str) -> Exception:
         status = {"code": 409, "reason": "Conflict", "message": message}
         return api_error(f"{self.type.kind} {key} of {self.owner}", status)
+
+
+def _digest(manifest: bytes) -> bytes:
+    """Of what it asks for, in whatever order."""
+    plain = parse(manifest)
+    for key in ("uid", "resourceVersion", "managedFields"):
+        (plain.get("metadata") or {}).pop(key, None)
+    return hashlib.sha256(msgspec.json.encode(plain, order="sorted")).digest()
 
 
 def _identity(child: ObjectMeta | None) -> tuple[str, str | None] | None:

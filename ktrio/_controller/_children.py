@@ -185,10 +185,8 @@ class Children:
         await trio.lowlevel.checkpoint()
         if not isinstance(child, Resource | Mapping):
             raise ValueError(f"expected a model or a dict, not {describe_type(child)}")
-        body = copy.deepcopy(child) if isinstance(child, Resource) else from_dict(Object, child)
-        kind = self._kind_of(body)
-        kind.prepare(body)
-        stored = await write(kind, body)
+        body = child if isinstance(child, Resource) else from_dict(Object, child)
+        stored = await write(self._kind_of(body), body)
         if isinstance(child, Resource) and not isinstance(stored, type(child)):
             stored = from_dict(type(child), to_dict(stored))
         self._unfinished -= 1

@@ -71,14 +71,14 @@ class Report:
         self._object = obj
         self._given: Any = unread_copy(obj)
         self._call = call
-        self._before = to_dict(self._given).get("status") or {}
+        self._before = _status_of(self._given)
         self._keeps_conditions = conditions and _has_conditions(obj.__class__)
         #: An item that the call puts in the place of one of these is the call's own.
         self._items = [*(_conditions_of(obj) or ())] if self._keeps_conditions else []
 
     async def store(self, collection: Collection[Any], end: End, *, judged: bool) -> Verdict | None:
         """Without `judged`, the conditions are left alone. Returns a verdict that is news."""
-        status: Json = to_dict(self._object).get("status") or {}
+        status = _status_of(self._object)
         left_alone = self._set_by_the_call() if self._keeps_conditions else set()
         try:
             return await self._store(collection, status, end, judged, left_alone)
@@ -109,10 +109,10 @@ class Report:
         obj.status = from_dict(obj.__class__, {"status": status}).status
         if judged:
             self._tell(obj, verdict, left_alone)
-        if (to_dict(obj).get("status") or {}) == self._before:
+        if (after := _status_of(obj)) == self._before:
             return None
         await collection.replace(obj, subresource="status")
-        was, now = (_ready_of(each) for each in (self._before, to_dict(obj).get("status") or {}))
+        was, now = _ready_of(self._before), _ready_of(after)
         if not judged or was.get("reason") == now.get("reason") or not now.get("reason"):
             return None
         return attrs.evolve(verdict, reason=now["reason"], message=now.get("message") or "")
@@ -145,6 +145,10 @@ class Report:
             self._before.get("observedGeneration"),
         ):
             obj.status.observed_generation = obj.metadata.generation
+
+
+def _status_of(obj: Resource) -> Json:
+    return to_dict(obj).get("status") or {}
 
 
 @cache

@@ -120,8 +120,7 @@ def _once(bench, framework, count, *, restart):
         file = bench.folder / bench.new_name()
         job = {"namespace": namespace, "count": count, "file": str(file)}
         with bench.start(f"{framework}_operator.run", bench.cluster, **job) as worker:
-            yield (process := _Process(worker, file))
-            process.stop()
+            yield _Process(worker, file)
 
     def is_done():
         events = client.resource("events").metadata_only()
@@ -143,6 +142,8 @@ def _once(bench, framework, count, *, restart):
                 os.kill(process.pid, signal.SIGUSR1)
                 process.finish(count, since=calls)
                 figures["resync"] = _writes(client) - ready
+            if restart:
+                process.stop()
         if restart:
             before = _writes(client)
             with running() as process:
