@@ -232,7 +232,8 @@ def _transformed(transform: Transform[T], original: T) -> T:
             f"not a {type(result).__name__}"
         )
     # Encoded afresh: the fields that it left alone point into the bytes that it meant to drop.
-    kept = from_json(type(result), to_json(result))
+    # And copied, as the encoder leaves up to half as much again unused.
+    kept = from_json(type(result), bytes(memoryview(to_json(result))))
     return mark_transformed(kept, altered_fields(original, kept))
 
 

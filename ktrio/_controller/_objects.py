@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, Protocol, TypeVar
 
 import attrs
@@ -126,7 +127,7 @@ def set_condition(
     if old.get("status") != wanted["status"] or not old.get("lastTransitionTime"):
         wanted["lastTransitionTime"] = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
     if cls is not None:
-        known = {camel_case(field.name) for field in attrs.fields(cls)}
+        known = _wire_names(cls)
         wanted = {key: value for key, value in wanted.items() if key in known}
     elif (old.get("status"), old.get("reason")) == (wanted["status"], reason):
         # With no class to ask: what the stored condition lacks, its CRD may well have dropped.
@@ -161,6 +162,15 @@ def _conditions(obj: HasConditions | Object) -> tuple[list[Any], type | None]:
         )
     if isinstance(obj, Object):
         return conditions, None
-    hint = attrs.fields_dict(type(obj.status))["conditions"].type  # type: ignore[arg-type]
-    cls = item_type(non_null(hint))
-    return conditions, cls if isinstance(cls, type) and attrs.has(cls) else None
+    return conditions, _condition_class(obj.status.__class__)
+
+
+@lru_cache
+def _condition_class(status: Any) -> type | None:
+    cls = item_type(non_null(attrs.fields_dict(status)["conditions"].type))
+    return cls if isinstance(cls, type) and attrs.has(cls) else None
+
+
+@lru_cache
+def _wire_names(cls: Any) -> frozenset[str]:
+    return frozenset(camel_case(field.name) for field in attrs.fields(cls))

@@ -15,7 +15,6 @@ from ktrio._controller import run
 from ktrio._core import KtrioError, UnknownResource, first_error, printable, yaml_document
 from ktrio._operator._blueprint import Blueprint
 from ktrio._operator._flags import is_in_pod, make_parser
-from ktrio._operator._install import check_only_crds, install
 from ktrio._operator._manifests import as_models
 from ktrio._operator._preflight import check_not_elsewhere, check_rights
 from ktrio._operator._rights import needed_rights
@@ -72,6 +71,8 @@ class Command:
         return objects
 
     async def _install(self, options: argparse.Namespace) -> None:
+        from ktrio._operator._install import check_only_crds, install  # a replica needs none of it
+
         name = self._blueprint.name
         # With no field manager, the set gets one of its own, which the replicas never use.
         async with _connect(options, None) as client:
@@ -91,10 +92,14 @@ class Command:
             )
 
     def _run(self, options: argparse.Namespace) -> int:
+        makes_certificates = bool(self._blueprint.webhooks) and options.cert_dir is None
         try:
             from pythonjsonlogger.json import JsonFormatter
 
             from ktrio._operator._process import Process
+
+            if makes_certificates:  # cryptography takes 9 MB
+                from ktrio._operator._certificates import Keeper
         except ImportError as error:
             raise ImportError('the command run needs the extra "operator"') from error
 
@@ -108,6 +113,7 @@ class Command:
                     probes_port=options.probes_port,
                     webhooks_port=options.webhooks_port,
                     cert_dir=options.cert_dir,
+                    keeper=Keeper(client, self._blueprint) if makes_certificates else None,
                     shutdown_delay=options.shutdown_delay,
                 )
                 await process.run(self._operate)

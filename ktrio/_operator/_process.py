@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import trio
@@ -14,7 +14,6 @@ import trio
 from ktrio._client import Client
 from ktrio._core import leaves, open_hidden_nursery
 from ktrio._operator._blueprint import Blueprint
-from ktrio._operator._certificates import Keeper
 from ktrio._operator._manifests import WEBHOOKS_READY
 from ktrio._serve import (
     Certificate,
@@ -28,6 +27,9 @@ from ktrio._serve import (
     run_server,
 )
 from ktrio.probes import Probes
+
+if TYPE_CHECKING:
+    from ktrio._operator._certificates import Keeper
 
 logger = logging.getLogger("ktrio")
 
@@ -43,9 +45,10 @@ class Process:
     _probes_port: int
     _webhooks_port: int
     _cert_dir: Path | None
+    #: For webhooks without a `cert_dir`.
+    _keeper: "Keeper | None"
     _shutdown_delay: float
     _probes: Probes = attrs.field(init=False, factory=Probes)
-    _keeper: Keeper | None = attrs.field(init=False, default=None)
     _is_serving: bool = attrs.field(init=False, default=False)
     _has_synced: bool = attrs.field(init=False, default=False)
     _is_stopping: bool = attrs.field(init=False, default=False)
@@ -91,11 +94,11 @@ class Process:
 
         await start("probes and metrics", self._answer_probe, self._probes_port, None, 0)
         if self._blueprint.webhooks:
-            if self._cert_dir is None:
-                self._keeper = Keeper(self._client, self._blueprint)
+            if self._keeper:
                 await nursery.start(self._keeper.run, self._probes.on_notice)
                 tls = self._keeper.context
             else:
+                assert self._cert_dir is not None
                 tls = Certificate(self._cert_dir).context
             await start("webhooks", self._answer_review, self._webhooks_port, tls, _REVIEW_SECONDS)
         self._is_serving = True
