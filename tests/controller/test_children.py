@@ -256,6 +256,7 @@ async def test_what_cannot_be_a_child_is_refused(node_client, configmaps, secret
         for child, message in [
             (Secret(metadata=ObjectMeta(generate_name="a-")), "needs a name"),
             (Service(metadata=metadata), "is a Service, and the children are: Secret, ConfigMap"),
+            ({"kind": "Secret", "metadata": None}, "needs a name"),
             (named("a"), "does not say its kind"),
             (secret("a"), "does not match"),
             (ConfigMap(metadata=ObjectMeta(name="a", namespace="far")), "nothing in"),

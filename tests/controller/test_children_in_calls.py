@@ -9,6 +9,7 @@ import trio
 import ktrio
 from ktrio.models.batch_v1 import Job
 from ktrio.models.core_v1 import ConfigMap, Secret
+from ktrio.models.meta_v1 import ObjectMeta
 from tests.controller.databases import as_another, controlling
 from tests.controller.test_children import keep, named, names_in, secret
 from tests.real import until
@@ -154,6 +155,38 @@ async def test_a_child_that_is_as_we_left_it_costs_no_request(proxy, client, sec
             await secrets.patch_merge("ensured", {"stringData": {"key": "rotated"}})
             await until(lambda: seen[-1][1] == b"rotated")
     assert (requests()[3:], len(set(seen))) == (["PATCH", "PATCH", "GET"], 3)
+
+
+class Defaulted(ktrio.Resource, api_version="v1", kind="Secret"):
+    type: str = "example.com/default"
+    data: dict[str, bytes]
+
+
+@pytest.mark.parametrize("kind", [Secret, Defaulted])
+async def test_a_child_is_sent_again_only_if_it_says_something_new(proxy, client, owner, kind):
+    child = kind(metadata=ObjectMeta(name="a"), data={"x": b"1", "y": b"2"})
+    changes = [
+        lambda: None,
+        lambda: child.data.update(x=child.data.pop("x")),  # only the order
+        lambda: setattr(child.metadata, "resource_version", "7"),
+        lambda: child.data.update(x=b"3"),
+    ]
+
+    async def reconcile(owner):
+        async with ktrio.children(owner, theirs) as children:
+            while changes:
+                changes.pop(0)()
+                stored = await children.apply(child)
+                seen.append((stored.data["x"], sum(r.method == "PATCH" for r in proxy.requests)))
+
+    seen, options = [], {"namespace": client.namespace, "field_manager": "tests"}
+    async with ktrio.connect(proxy.kubeconfig, **options) as operator:
+        theirs = operator.resource(Secret)
+        async with controlling(operator.resource(ConfigMap), reconcile, owns=[theirs]) as calls:
+            await calls.until(1)
+    assert (seen, calls.errors) == ([(b"1", 1)] * 3 + [(b"3", 2)], [])
+    assert ktrio.to_dict(child)["metadata"] == {"name": "a", "resourceVersion": "7"}
+    assert (await client.resource(Secret).get("a")).type == "Opaque"  # a default is not applied
 
 
 async def test_an_immutable_change_names_its_cure_and_recreate_makes_it(client, owner):
