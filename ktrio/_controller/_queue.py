@@ -104,7 +104,10 @@ class WorkQueue(Generic[K]):
         #: Kept, since `trio.current_time` does not work in the thread that reads the metrics.
         self._clock: trio.abc.Clock | None = None
         self._idle = trio.lowlevel.ParkingLot()
-        #: The scope of the one idle worker that waits for the earliest delay.
+        #: How many workers want a key. Those that are not in `_idle` are about to look for one.
+        self._seekers = 0
+        #: Each idle worker's scope, and the one among them that ends with the earliest delay.
+        self._sleepers: dict[trio.CancelScope, None] = {}
         self._timer: trio.CancelScope | None = None
 
     def __len__(self) -> int:
@@ -153,10 +156,8 @@ class WorkQueue(Generic[K]):
         self._delayed[key] = entry
         heapq.heappush(self._heap, entry)
         self._compact()
-        if self._timer is not None:
-            self._timer.deadline = self._heap[0][0]
-        elif self._idle:
-            self._idle.unpark()
+        if self._idle:
+            self._set_timer()
 
     def retry(self, key: K) -> float | None:
         """Count a failure and queue `key` after its backoff, which is returned.
@@ -188,29 +189,48 @@ class WorkQueue(Generic[K]):
 
     async def _acquire(self) -> K:
         await trio.lowlevel.checkpoint()
-        self._promote()
+        self._seekers += 1
         try:
+            self._promote()
             while not (self._ready or self._routine):
                 await self._sleep()
                 self._promote()
-        finally:
-            if self._heap and self._timer is None and self._idle:
-                self._idle.unpark()  # to take over the wait for the earliest delay
-        is_routine = not self._ready or (self._routine and next(self._turns) == _ROUTINE_SHARE)
-        key, _ = (self._routine if is_routine else self._ready).popitem(last=False)
+            is_routine = not self._ready or (self._routine and next(self._turns) == _ROUTINE_SHARE)
+            key, _ = (self._routine if is_routine else self._ready).popitem(last=False)
+        finally:  # others take over what this worker was counted on for
+            self._seekers -= 1
+            self._wake()
+            if self._idle:
+                self._set_timer()
         self._taken[key] = None
         self._clock = trio.lowlevel.current_clock()
         self._began[key] = self._clock.current_time()
         return key
 
     async def _sleep(self) -> None:
-        if not self._heap or self._timer is not None:
-            return await self._idle.park()
-        try:
-            with trio.move_on_at(self._heap[0][0]) as self._timer:
+        with trio.CancelScope() as scope:
+            self._sleepers[scope] = None
+            try:
+                self._set_timer()
                 await self._idle.park()
-        finally:
-            self._timer = None
+            finally:
+                del self._sleepers[scope]
+                if self._timer is scope:
+                    self._timer = None
+
+    def _set_timer(self) -> None:
+        """Have one idle worker wake for the earliest delay. Until then it sleeps on."""
+        if self._heap and self._sleepers:
+            # The newest, which is the last that a key would wake.
+            self._timer = self._timer or next(reversed(self._sleepers))
+            self._timer.deadline = self._heap[0][0]
+
+    def _wake(self) -> None:
+        """Wake a worker, if more keys wait than workers are on their way."""
+        if (idle := len(self._idle)) and len(self._ready) + len(
+            self._routine
+        ) > self._seekers - idle:
+            self._idle.unpark()
 
     def _release(self, key: K) -> None:
         self._began.pop(key, None)
@@ -227,8 +247,7 @@ class WorkQueue(Generic[K]):
                 line[key] = self._routine.pop(key)
         elif key not in self._ready:
             line[key] = None
-            if self._idle:
-                self._idle.unpark()
+            self._wake()
 
     def _promote(self) -> None:
         while self._heap and self._heap[0][0] <= trio.current_time():

@@ -238,7 +238,7 @@ async def test_keys_that_keep_failing_do_not_hold_up_anothers_first_retry(autoju
     assert queue.retry("another") <= 0.005
 
 
-async def test_a_timer_wakes_one_or_two_of_many_idle_workers(autojump_clock, nursery):
+async def test_a_timer_wakes_one_of_many_idle_workers(autojump_clock, nursery):
     class Steps(trio.abc.Instrument):
         count = 0
 
@@ -259,7 +259,7 @@ async def test_a_timer_wakes_one_or_two_of_many_idle_workers(autojump_clock, nur
         queue.add(key, after=key)
     await trio.sleep(20)
     assert taken == [(key, key) for key in range(1, 11)]
-    assert steps.count < 100
+    assert steps.count < 30  # two for each key: to take it, and to ask for the next
 
 
 async def test_cancelling_the_worker_that_waits_for_a_delay_strands_no_key(autojump_clock, nursery):
