@@ -3,15 +3,15 @@
 import base64
 import itertools
 import json
+import operator
 import sys
 from collections import defaultdict
 from datetime import UTC
 
 from ktrio._cli._colours import Colours
 from ktrio._cli._console import has_colour, paint
-from ktrio._cli._stopping import Stopper
 from ktrio._core import printable
-from ktrio._streams import LogLine
+from ktrio._streams import LogBlock, LogLine
 
 #: A longer line comes in pieces.
 MAX_LINE_SIZE = 4 << 20
@@ -22,7 +22,11 @@ def _time(line: LogLine) -> str:
     return f"{line.timestamp.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
 
 
-def as_json(line: LogLine) -> str:
+def as_json(block: LogBlock) -> bytes:
+    return "".join(f"{_record(line)}\n" for line in block).encode()
+
+
+def _record(line: LogLine) -> str:
     record: dict[str, object] = {
         "time": _time(line),
         "namespace": line.namespace,
@@ -37,11 +41,8 @@ def as_json(line: LogLine) -> str:
     return json.dumps(record, separators=(",", ":"))
 
 
-class LineWriter:
-    def __init__(
-        self, stopper: Stopper, *, prefix: bool, namespace: bool, timestamps: bool
-    ) -> None:
-        self._stopper = stopper
+class TextFormat:
+    def __init__(self, *, prefix: bool, namespace: bool, timestamps: bool) -> None:
         self._prefix, self._namespace, self._timestamps = prefix, namespace, timestamps
         self._terminal = sys.stdout.isatty()
         self._colours = defaultdict[tuple[str, str], str](itertools.cycle(_POD_COLOURS).__next__)
@@ -50,36 +51,38 @@ class LineWriter:
         #: The container whose last line has had no newline yet.
         self._unfinished: tuple[str, str, str] | None = None
 
-    def write(self, line: LogLine) -> None:
-        source = line.namespace, line.pod, line.container
-        if self._unfinished != source:
-            self._finish_line()
-        start = "" if self._unfinished else self._start(line)
-        end = "" if line.partial else "\n"
-        self._unfinished = source if line.partial else None
-        if self._terminal:
-            colours = self._own_colours.pop(source, None) or Colours(keep=has_colour())
-            text = colours.render(line.data.decode(errors="backslashreplace"))
-            if not colours.are_plain:
-                self._own_colours[source] = colours
-            self._stopper.write(sys.stdout, start + text + end)
-        else:
-            self._stopper.write(sys.stdout.buffer, start.encode() + line.data + end.encode())
-        if len(line.data) < MAX_LINE_SIZE:
-            self._finish_line()  # unless it is a piece of a long line, nothing more of it comes
+    def __call__(self, block: LogBlock) -> bytes:
+        goes_on = self._unfinished == block.place
+        # An unfinished line is ended, unless the output is to be the log's bytes and nothing else.
+        ending = b"\n" if self._prefix or self._timestamps or self._terminal else b""
+        before = ending if self._unfinished and not goes_on else b""
+        # Unless it is a piece of a long line, nothing more of it comes.
+        is_piece = block.partial and len(block.data[-1]) >= MAX_LINE_SIZE
+        self._unfinished = block.place if is_piece else None
+        after = b"" if is_piece else ending if block.partial else b"\n"
 
-    def _finish_line(self) -> None:
-        """End an unfinished line, unless the output is to be the log's bytes and nothing else."""
-        if self._unfinished and (self._prefix or self._timestamps or self._terminal):
-            self._stopper.print("")
-        self._unfinished = None
+        lines = self._render(block) if self._terminal else block.data
+        if self._prefix or self._timestamps:
+            starts = self._starts(block)
+            if goes_on:
+                starts[0] = b""
+            lines = list(map(operator.add, starts, lines))
+        return before + b"\n".join(lines) + after
 
-    def _start(self, line: LogLine) -> str:
-        words = []
+    def _render(self, block: LogBlock) -> list[bytes]:
+        colours = self._own_colours.pop(block.place, None) or Colours(keep=has_colour())
+        texts = [colours.render(data.decode(errors="backslashreplace")) for data in block.data]
+        if not colours.are_plain:
+            self._own_colours[block.place] = colours
+        return [text.encode(sys.stdout.encoding, "backslashreplace") for text in texts]
+
+    def _starts(self, block: LogBlock) -> list[bytes]:
+        prefix = ""
         if self._prefix:
-            pod = f"{line.namespace}/{line.pod}" if self._namespace else line.pod
-            colour = self._colours[line.namespace, line.pod]
-            words.append(paint(printable(f"{pod} {line.container}"), colour))
-        if self._timestamps:
-            words.append(paint(_time(line), "dim"))
-        return "".join(f"{word} " for word in words)
+            namespace, pod, container = block.place
+            name = f"{namespace}/{pod}" if self._namespace else pod
+            prefix = paint(printable(f"{name} {container}"), self._colours[namespace, pod]) + " "
+        if not self._timestamps:
+            return [prefix.encode()] * len(block.data)
+        dim = paint("{}", "dim")
+        return [f"{prefix}{dim.format(_time(line))} ".encode() for line in block]

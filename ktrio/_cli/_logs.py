@@ -9,18 +9,19 @@ from typing import Any, NamedTuple
 
 from ktrio._cli._arguments import Parser, UsageError, open_client, split_all
 from ktrio._cli._console import tell
-from ktrio._cli._log_lines import MAX_LINE_SIZE, LineWriter, as_json
+from ktrio._cli._log_lines import MAX_LINE_SIZE, TextFormat, as_json
 from ktrio._cli._log_narrator import LogNarrator
 from ktrio._cli._stopping import open_stopper
 from ktrio._cli._targets import filtered, parse_namespaces, parse_objects
 from ktrio._client import Client, Collection
 from ktrio._core import label_terms
 from ktrio._model import parse_duration
-from ktrio._streams import job_logs, logs
+from ktrio._streams import job_logs, logs, logs_in_blocks
 from ktrio.models import Resource, to_dict
 from ktrio.models.core_v1 import Pod
 
 _OPEN_FILES = 10240  # the most that macOS grants
+_BUFFERED_BLOCKS = 4  # each is up to one read from a socket
 
 
 def add_arguments(parser: Parser) -> None:
@@ -128,9 +129,8 @@ async def run(options: argparse.Namespace) -> int:
         if prefix is None and options.output == "text":
             prefix = not await _is_one_container(chosen, options)
         several = options.all_namespaces or len(parse_namespaces(options)) > 1
-        writer = LineWriter(
-            stopper, prefix=prefix, namespace=several, timestamps=options.timestamps
-        )
+        as_text = TextFormat(prefix=prefix, namespace=several, timestamps=options.timestamps)
+        encode = as_json if options.output == "json" else as_text
         narrator = LogNarrator(
             follow=options.follow, comings_and_goings=options.follow and chosen.pod is None
         )
@@ -140,7 +140,7 @@ async def run(options: argparse.Namespace) -> int:
             read = partial(job_logs, chosen.pods, client.resource("jobs.batch"), chosen.job)
         else:
             read = partial(logs, chosen.pods, chosen.pod, follow=options.follow)
-        async for line in read(
+        lines = read(
             container=_containers(options) or None,
             all_containers=not _containers(options) and options.all_containers is not False,
             previous=options.previous,
@@ -148,12 +148,11 @@ async def run(options: argparse.Namespace) -> int:
             tail=None if options.tail == -1 else options.tail,  # as in kubectl
             max_streams=options.max_log_requests,
             max_line_size=MAX_LINE_SIZE,
+            max_buffer_size=_BUFFERED_BLOCKS,
             on_notice=narrator.on_notice,
-        ):
-            if options.output == "json":
-                stopper.print(as_json(line))
-            else:
-                writer.write(line)
+        )
+        async for block in logs_in_blocks(lines):
+            await stopper.send_lines(encode(block))
         if not narrator.started:
             tell(f"error: {narrator.why_nothing_started() or _no_pods(client, options)}")
             return 1

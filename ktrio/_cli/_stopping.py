@@ -1,11 +1,12 @@
 """End a command between two events, on a signal or a closed pipe."""
 
 import os
+import select
 import signal
 import stat
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import IO, AnyStr, NoReturn
 
 import trio
@@ -36,6 +37,23 @@ class Stopper:
             raise
         finally:
             self._writing = False
+
+    async def send_lines(self, data: bytes) -> None:
+        """Write to standard output, and let other tasks run while its reader lags.
+
+        It waits only between lines, so neither a signal nor another writer comes within one.
+        """
+        output, start = sys.stdout.buffer, 0
+        if sys.platform == "win32":  # it can wait only for sockets
+            return await trio.to_thread.run_sync(self.write, output, data)
+        while start < len(data):
+            limit = start + select.PIPE_BUF  # a pipe with any room takes so much, in one piece
+            end = data.rfind(b"\n", start, limit) + 1 or data.find(b"\n", limit) + 1 or len(data)
+            if not select.select([], [output], [], 0)[1]:
+                with suppress(OSError):  # macOS cannot wait for /dev/tty, so the write does
+                    await trio.lowlevel.wait_writable(output)
+            self.write(output, data[start:end])
+            start = end
 
     def _on_signal(self, number: int, frame: object) -> None:
         if self.status and self._writing:

@@ -6,6 +6,7 @@ from ktrio._streams._forwarder import forward_port
 from ktrio._streams._ports import open_port
 from ktrio._streams._process import PodProcess
 from ktrio._streams.log import (
+    LogBlock,
     LogEnded,
     LogGap,
     LogLine,
@@ -18,9 +19,11 @@ from ktrio._streams.log import (
     job_logs,
     logs,
     logs_in_batches,
+    logs_in_blocks,
 )
 
 __all__ = [
+    "LogBlock",
     "LogEnded",
     "LogGap",
     "LogLine",
@@ -37,6 +40,7 @@ __all__ = [
     "job_logs",
     "logs",
     "logs_in_batches",
+    "logs_in_blocks",
     "open_attach",
     "open_exec",
     "open_port",

@@ -2,18 +2,19 @@
 
 import base64
 import json
+import os
 import re
 import sys
-from datetime import UTC, datetime
-from types import SimpleNamespace
 
 import pytest
 import trio
+import trio.testing
 
 import ktrio
 from ktrio._cli._colours import Colours
-from ktrio._cli._log_lines import LineWriter
+from ktrio._cli._log_lines import TextFormat
 from ktrio._cli._stopping import open_stopper
+from ktrio._streams import LogBlock
 from tests.cli.running import completed
 from tests.real import until
 from tests.testing.pods import first, local, said
@@ -220,13 +221,27 @@ async def test_a_deployments_pods_are_followed_as_they_come_and_go_and_gaps_are_
     ("prefix", "expected"),
     [(True, b"p c longer\np c cut\np c next\n"), (False, b"longer\ncutnext\n")],
 )
-async def test_pieces_are_joined_and_a_runs_last_line_is_not(
-    prefix, expected, capfdbinary, monkeypatch
-):
+def test_pieces_are_joined_and_a_runs_last_line_is_not(prefix, expected, capfd, monkeypatch):
     monkeypatch.setattr("ktrio._cli._log_lines.MAX_LINE_SIZE", 4)
-    source = {"namespace": "n", "pod": "p", "container": "c", "timestamp": datetime.now(UTC)}
-    async with open_stopper() as stopper:
-        writer = LineWriter(stopper, prefix=prefix, namespace=False, timestamps=False)
-        for data, partial in (b"long", True), (b"er", False), (b"cut", True), (b"next", False):
-            writer.write(SimpleNamespace(data=data, partial=partial, **source))
-    assert capfdbinary.readouterr().out == expected
+    as_text = TextFormat(prefix=prefix, namespace=False, timestamps=False)
+    blocks = ([b"long"], True), ([b"er", b"cut"], True), ([b"next"], False)
+    made = [LogBlock(("n", "p", "c"), [0] * len(data), data, partial) for data, partial in blocks]
+    assert b"".join(map(as_text, made)) == expected
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Trio cannot wait for a pipe there")
+async def test_a_reader_that_lags_holds_up_no_other_task_and_gets_whole_lines(monkeypatch):
+    """With the loop blocked, a follower would take its own lag for a quiet log, and miss a gap."""
+    data = b"".join(b"line %d\n" % number for number in range(50_000))
+    reading, writing = os.pipe()
+    async with trio.lowlevel.FdStream(reading) as reader:
+        with open(writing, "w") as output:
+            monkeypatch.setattr(sys, "stdout", output)
+            async with open_stopper() as stopper:
+                stopper.nursery.start_soon(stopper.send_lines, data)
+                got = b""
+                while len(got) < len(data):
+                    await trio.testing.wait_all_tasks_blocked()
+                    got += await reader.receive_some(len(data))
+                    assert got.endswith(b"\n")
+    assert got == data

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ktrio._streams.log._lines import SECOND, Entry, Splitter
-from ktrio._streams.log._resume import Gap, Resume
+from ktrio._streams.log._lines import SECOND, Entries, Entry, Splitter
+from ktrio._streams.log._resume import Gap, Pause, Resume
 
 START = 1_800_000_000 * SECOND
 
@@ -28,6 +28,11 @@ def make_log(rng, count):
     return log
 
 
+def singly(found):
+    for item in found:
+        yield from map(Entry, *item) if isinstance(item, Entries) else [item]
+
+
 def serve(rng, resume, entries, *, cut=False, clipped=False):
     """One reply, in chunks of any size. Returns the new entries and the gaps."""
     since = resume.since or 0
@@ -42,7 +47,7 @@ def serve(rng, resume, entries, *, cut=False, clipped=False):
         body = body[size:]
     if not cut or rng.random() < 0.5:  # a cut at the node looks like a clean end
         found += resume.end()
-    return [item for item in found if isinstance(item, Entry | Gap)]
+    return [item for item in singly(found) if isinstance(item, Entry | Gap)]
 
 
 @pytest.mark.parametrize("history", [64, 4096])
@@ -79,6 +84,43 @@ def test_with_rotations_nothing_repeats_and_every_hole_has_its_gap():
             holes += int(item.data) > last + 1
             last, warned = int(item.data), False
     assert holes > 20
+
+
+def test_entries_in_bulk_give_what_they_give_one_by_one():
+    def read(feed, replies):
+        resume, got = Resume(history=32), []
+        for chunks in replies:
+            resume.begin(clipped=not got)
+            splitter = Splitter(1000)
+            for chunk in chunks:
+                for item in resume.feed(feed(splitter, chunk)):
+                    got.append(item)
+                    if isinstance(item, Pause) and item.after % 3:
+                        resume.starts_file()
+            got += [*resume.end(), resume.since, resume.caught_up, resume.overlapped]
+        return got
+
+    def reply(rng, log):
+        """Parts of the log that overlap and leave holes, with a damaged line now and then."""
+        starts = [rng.randrange(0, len(log), 20) for _ in range(3)]
+        body = b"".join(wire(e) for at in starts for e in log[at : at + rng.randint(1, 80)])
+        body = body.replace(b"-01-", rng.choice([b"-01-", b"-13-", b"-01\n"]), 1)
+        return [body[at : at + 900] for at in range(0, len(body), 900)]
+
+    for seed in range(40):
+        rng = random.Random(seed)
+        log = sorted(make_log(rng, 200)) if seed % 2 else make_log(rng, 200)
+        replies = [reply(rng, log) for _ in range(3)]
+        in_bulk = read(Splitter.feed, replies)
+        assert any(isinstance(item, Entries) for item in in_bulk), seed
+        assert list(singly(in_bulk)) == read(Splitter.feed_singly, replies), seed
+
+
+def test_lines_in_bulk_keep_their_zones_and_whatever_looks_like_a_stamp():
+    stamp = b"2027-01-15T09:00:59.000000007+01:00 "
+    lines = [b"", b"a\r", stamp, b"\r" + stamp, b""]
+    _, entries = Splitter(100).feed(b"".join(stamp + line + b"\n" for line in lines))
+    assert entries == ([START + 59 * SECOND + 7] * 4, lines[1:])
 
 
 def test_lines_before_the_tail_stay_out():

@@ -1,7 +1,7 @@
 """Logs: the resume logic, the requests, a container's runs, and pods that come and go."""
 
-from ktrio._streams.log._lines import LogLine
-from ktrio._streams.log._logs import Logs, job_logs, logs, logs_in_batches
+from ktrio._streams.log._lines import LogBlock, LogLine
+from ktrio._streams.log._logs import Logs, job_logs, logs, logs_in_batches, logs_in_blocks
 from ktrio._streams.log._notices import (
     LogEnded,
     LogGap,
@@ -13,6 +13,7 @@ from ktrio._streams.log._notices import (
 )
 
 __all__ = [
+    "LogBlock",
     "LogEnded",
     "LogGap",
     "LogLine",
@@ -25,4 +26,5 @@ __all__ = [
     "job_logs",
     "logs",
     "logs_in_batches",
+    "logs_in_blocks",
 ]

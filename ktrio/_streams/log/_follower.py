@@ -13,11 +13,11 @@ import trio
 
 from ktrio._core import BadRequest, KtrioError, NotFound, ServerError, printable
 from ktrio._streams._containers import Run, runs_of
-from ktrio._streams.log._lines import Entry
+from ktrio._streams.log._lines import Entry, Place
 from ktrio._streams.log._notices import LogEnded, LogGap, LogRetrying, LogStarted
 from ktrio._streams.log._requests import ROTATED, LogRequests, Reply
 from ktrio._streams.log._runs import first_run, is_waiting, may_run_again, why_unavailable
-from ktrio._streams.log._session import LogSession, Place, emit
+from ktrio._streams.log._session import LogSession, emit
 from ktrio._watch import Backoff
 
 if TYPE_CHECKING:

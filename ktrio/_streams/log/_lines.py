@@ -15,7 +15,15 @@ SECOND = 10**9
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _STAMP = re.compile(rb"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d) ")
+# As the kubelet writes it, with every digit, and after the end of the line before it.
+_NEXT_STAMP = re.compile(rb"\n(\d{4}-\d\d-\d\dT\d\d:\d\d):([0-5]\d)\.(\d{9})(Z|[+-]\d\d:\d\d) ")
 _MAX_STAMP_SIZE = len("2006-01-02T15:04:05.999999999+07:00 ")
+
+
+class Place(NamedTuple):
+    namespace: str
+    pod: str
+    container: str
 
 
 @attrs.frozen
@@ -45,10 +53,33 @@ class LogLine:
         return "\t".join(map(printable, self.text.removesuffix("\r").split("\t")))
 
 
+@attrs.define
+class LogBlock:
+    """Lines of one container that came together. `partial` is about the last of them."""
+
+    place: Place
+    stamps: list[int] = attrs.Factory(list)
+    data: list[bytes] = attrs.Factory(list)
+    partial: bool = False
+
+    def __iter__(self) -> Iterator[LogLine]:
+        namespace, pod, container = self.place
+        for number, (stamp, data) in enumerate(zip(self.stamps, self.data, strict=True), 1):
+            partial = self.partial and number == len(self.data)
+            yield LogLine(data, time_of(stamp), namespace, pod, container, partial)
+
+
 class Entry(NamedTuple):
     stamp: int
     data: bytes
     partial: bool = False
+
+
+class Entries(NamedTuple):
+    """Whole lines in a row, as two lists. An object and a call for each would cost far more."""
+
+    stamps: list[int]
+    data: list[bytes]
 
 
 def time_of(stamp: int) -> datetime:
@@ -60,7 +91,7 @@ def stamp_of(time: datetime) -> int:
 
 
 @lru_cache(maxsize=16)
-def _whole_seconds(time: bytes, zone: bytes) -> int:
+def _parse(time: bytes, zone: bytes) -> int:
     return stamp_of(datetime.fromisoformat((time + zone).decode()))
 
 
@@ -70,7 +101,7 @@ def split_stamp(line: bytes | bytearray) -> tuple[int, int] | None:
         return None
     time, fraction, zone = match.groups(b"")
     try:
-        return _whole_seconds(time, zone) + int(fraction.ljust(9, b"0")), match.end()
+        return _parse(time, zone) + int(fraction.ljust(9, b"0")), match.end()
     except ValueError:  # a month 13
         return None
 
@@ -102,7 +133,28 @@ class Splitter:
         rest = self._buffer if self._stamp is None else b""
         return (self._unstamped + rest).decode(errors="replace").strip()
 
-    def feed(self, chunk: bytes) -> Iterator[Entry]:
+    def feed(self, chunk: bytes) -> Iterator[Entry | Entries]:
+        first, last = chunk.find(b"\n"), chunk.rfind(b"\n")
+        if first < last and (entries := self._split_all(chunk[first:last])):
+            yield from self.feed_singly(chunk[: first + 1])
+            yield entries
+            chunk = chunk[last + 1 :]
+        yield from self.feed_singly(chunk)
+
+    def _split_all(self, lines: bytes) -> Entries | None:
+        """Each of `lines` begins with a newline. Gives up if any of them is unusual."""
+        parts = _NEXT_STAMP.split(lines)
+        data = parts[5::5]
+        if len(data) < lines.count(b"\n") or max(map(len, data)) > self._limit:
+            return None
+        times = zip(parts[1::5], parts[2::5], parts[3::5], parts[4::5], strict=True)
+        try:
+            stamps = [_parse(minute, zone) + int(s + nano) for minute, s, nano, zone in times]
+        except ValueError:  # a month 13
+            return None
+        return Entries(stamps, data)
+
+    def feed_singly(self, chunk: bytes) -> Iterator[Entry]:
         *lines, rest = chunk.split(b"\n")
         for line in lines:
             begun = self._buffer or self._stamp is not None or self._unstamped

@@ -29,10 +29,9 @@ from ktrio._core import (
 from ktrio._model import Resource, to_dict
 from ktrio._streams._containers import check_container
 from ktrio._streams.log._jobs import follow_job
-from ktrio._streams.log._lines import LogLine, stamp_of
-from ktrio._streams.log._notices import LogNotice
+from ktrio._streams.log._lines import LogBlock, LogLine, stamp_of
 from ktrio._streams.log._pods import read_logs
-from ktrio._streams.log._session import LogSession, Options, emit
+from ktrio._streams.log._session import LogSession, Options, Output, emit
 from ktrio._watch import WATCH_RETRY
 
 
@@ -47,11 +46,12 @@ class Logs:
         max_buffer_size: int,
     ) -> None:
         self._read: Callable[[LogSession], Awaitable[None]] = read_logs
+        self._in_blocks = False
         self._source = source
         self._options = options
         self._id = "/".join(filter(None, [source.namespace or "*", source.name]))
         self._notifier = Notifier("logs", None, on_notice)
-        self._producer = Producer[LogLine | LogNotice, LogLine](
+        self._producer = Producer[Output, Any](
             source.tasks,
             self._produce,
             self._accept,
@@ -63,12 +63,15 @@ class Logs:
     def __repr__(self) -> str:
         return f"<Logs {self._id}>"
 
-    async def _produce(self, sink: Sink[LogLine | LogNotice]) -> None:
+    async def _produce(self, sink: Sink[Output]) -> None:
+        session = LogSession(
+            self._source, self._options, self._notifier, sink, in_blocks=self._in_blocks
+        )
         with first_error():  # a refusal hits every container at once
-            await self._read(LogSession(self._source, self._options, self._notifier, sink))
+            await self._read(session)
 
-    def _accept(self, item: LogLine | LogNotice) -> LogLine | None:
-        if isinstance(item, LogLine):
+    def _accept(self, item: Output) -> LogLine | LogBlock | None:
+        if isinstance(item, (LogLine, LogBlock)):
             return item
         emit(self._notifier, item)
         return None
@@ -77,7 +80,8 @@ class Logs:
         return self._producer.loop()
 
     async def __anext__(self) -> LogLine:
-        return await self._producer.next()
+        line: LogLine = await self._producer.next()
+        return line
 
     async def __aenter__(self) -> Self:
         await self._producer.enter()
@@ -103,6 +107,12 @@ def logs_in_batches(logs: Logs) -> Batches[LogLine]:
     """Its lines, for a consumer in another thread. Call it before `logs` is entered."""
     # A notice is emitted when it is confirmed, so that it keeps its place among the lines.
     return logs._producer.in_batches(lambda x: x if isinstance(x, LogLine) else None, logs._accept)
+
+
+def logs_in_blocks(logs: Logs) -> AsyncIterator[LogBlock]:
+    """Its lines as they arrive together, for one loop. `max_buffer_size` then counts blocks."""
+    logs._in_blocks = True
+    return logs._producer.loop()
 
 
 def logs(

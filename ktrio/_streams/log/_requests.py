@@ -1,6 +1,7 @@
 """The requests for one container's log. Each goes on from where the one before it ended."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -8,10 +9,19 @@ import attrs
 import trio
 
 from ktrio._core import KtrioError, ObjectKey
-from ktrio._streams.log._lines import SECOND, Entry, LogLine, Splitter, split_stamp, time_of
+from ktrio._streams.log._lines import (
+    SECOND,
+    Entries,
+    Entry,
+    LogBlock,
+    Place,
+    Splitter,
+    split_stamp,
+    time_of,
+)
 from ktrio._streams.log._notices import LogGap, LogNotice, LogQueued
 from ktrio._streams.log._resume import MIN_PAUSE, Gap, Pause, Resume
-from ktrio._streams.log._session import LogSession, Place, emit
+from ktrio._streams.log._session import LogSession, emit
 from ktrio._transport import Call, Stream
 
 # The reply is text/plain, but asking for that gets a 406.
@@ -252,17 +262,28 @@ class LogRequests:
         return trio.current_time() - self._caught_up_at >= _MIN_LAG_SECONDS
 
     async def _pass_on(
-        self, found: Iterable[Entry | Gap | Pause], *, hidden: bool = False, follow: bool = False
+        self,
+        found: Iterable[Entry | Entries | Gap | Pause],
+        *,
+        hidden: bool = False,
+        follow: bool = False,
     ) -> bool:
         """Returns false if the reply turned out to be of another run."""
-        items: list[LogLine | LogNotice] = []
-        since = self._since  # the server knows only whole seconds
+        items: list[LogBlock | LogNotice] = []
         for item in found:
-            if isinstance(item, Entry):
-                self.latest.new_lines += 1
-                if not hidden and (since is None or item.stamp >= since):
-                    time = time_of(item.stamp)
-                    items.append(LogLine(item.data, time, *self._place, partial=item.partial))
+            if isinstance(item, Entry | Entries):
+                stamps, data = ([item.stamp], [item.data]) if isinstance(item, Entry) else item
+                self.latest.new_lines += len(data)
+                # The server knows only whole seconds. `Resume` gives stamps that never step back.
+                start = 0 if self._since is None else bisect_left(stamps, self._since)
+                if hidden or start == len(data):
+                    continue
+                block = items[-1] if items else None
+                if not isinstance(block, LogBlock) or block.partial:
+                    items.append(block := LogBlock(self._place))
+                block.stamps += stamps[start:]
+                block.data += data[start:]
+                block.partial = isinstance(item, Entry) and item.partial
             elif item is Gap.NO_OVERLAP:
                 await trio.sleep(_STATUS_LAG_SECONDS)
                 if not await self._is_same_run():
@@ -293,7 +314,7 @@ class LogRequests:
     async def last_entry(self, *, previous: bool) -> Entry | None:
         """The entry that ends the log now, unless it is a long one."""
         body = await self._fetch({"tailLines": "1", "limitBytes": "65536"}, previous=previous)
-        return [None, *Splitter(self._session.options.max_line_size).feed(body)][-1]
+        return [None, *Splitter(self._session.options.max_line_size).feed_singly(body)][-1]
 
     def has_reached(self, entry: Entry) -> bool:
         return self._resume.has_reached(entry)

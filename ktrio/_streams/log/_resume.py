@@ -9,9 +9,11 @@ import enum
 import struct
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from operator import sub
 from typing import NamedTuple
 
-from ktrio._streams.log._lines import SECOND, Entry
+from ktrio._streams.log._lines import SECOND, Entries, Entry
 
 # How far an entry's stamp may lie before that of one which was written earlier.
 _MAX_STEP_BACK = 2 * SECOND
@@ -42,7 +44,7 @@ class Pause(NamedTuple):
 
 
 def _record_of(entry: Entry) -> bytes:
-    return _RECORD.pack(entry.stamp, hash(entry))
+    return _RECORD.pack(entry.stamp, hash(entry.data) ^ entry.partial)
 
 
 class Resume:
@@ -111,37 +113,62 @@ class Resume:
         """The entry after the latest `Pause` may be the first of a file."""
         self._file_start = self._landmarks[-1]
 
-    def feed(self, entries: Iterable[Entry]) -> Iterator[Entry | Gap | Pause]:
+    def feed(self, entries: Iterable[Entry | Entries]) -> Iterator[Entry | Entries | Gap | Pause]:
         """The new ones. An entry counts as had only when it is yielded, so stop at any `Gap`."""
-        for entry in entries:
-            record = _record_of(entry)
-            previous, self._previous = self._previous, entry.stamp
-            if self._held:
-                if self._history.startswith(record, self._replay_at):
-                    yield from self._hold(entry, record)
-                    continue
-                yield from self.end()
-            if self._is_repeat(entry, record):
-                continue
-            if not self._joined:
-                if not self.overlapped:
-                    yield Gap.NO_OVERLAP
-                self._joined = True
-                self._expected.clear()
-            if previous is None or entry.stamp - previous >= MIN_PAUSE:
-                self._landmarks.append(record)
-                if previous is not None:
-                    yield Pause(previous)
-            elif entry.stamp < previous or record == self._file_start:
-                if (found := self._history.find(record)) >= 0:
-                    self._replay_at = found
-                    yield from self._hold(entry, record)
-                    continue
-                if record in self._landmarks:
-                    yield Gap.REPLAY
-                    self._expect_repeats()
-                    continue
-            yield self._add(entry, record)
+        for item in entries:
+            yield from self._feed_one(item) if isinstance(item, Entry) else self._feed_all(*item)
+
+    def _feed_all(
+        self, stamps: list[int], data: list[bytes]
+    ) -> Iterator[Entry | Entries | Gap | Pause]:
+        """As `_feed_one` for each. Once one is plainly new, so are all up to a jump in time."""
+        steps = enumerate(map(sub, stamps[1:], stamps), 1)
+        jumps = [at for at, step in steps if not 0 <= step < MIN_PAUSE]
+        for start, end in pairwise([0, *jumps, len(stamps)]):
+            for at in range(start, end):
+                if at > start and self._takes_all_from(stamps[at]):
+                    rest = Entries(stamps[at:end], data[at:end])
+                    self._previous = self.last = stamps[end - 1]
+                    self._remember(b"".join(map(_RECORD.pack, rest.stamps, map(hash, rest.data))))
+                    yield rest
+                    break
+                yield from self._feed_one(Entry(stamps[at], data[at]))
+
+    def _takes_all_from(self, stamp: int) -> bool:
+        """Whether entries from `stamp` to the next jump can be neither repeats nor a replay."""
+        if self._held or self._expected or not self._joined or self.last is None:
+            return False
+        return self._file_start is None or _RECORD.unpack(self._file_start)[0] < stamp
+
+    def _feed_one(self, entry: Entry) -> Iterator[Entry | Gap | Pause]:
+        record = _record_of(entry)
+        previous, self._previous = self._previous, entry.stamp
+        if self._held:
+            if self._history.startswith(record, self._replay_at):
+                yield from self._hold(entry, record)
+                return
+            yield from self.end()
+        if self._is_repeat(entry, record):
+            return
+        if not self._joined:
+            if not self.overlapped:
+                yield Gap.NO_OVERLAP
+            self._joined = True
+            self._expected.clear()
+        if previous is None or entry.stamp - previous >= MIN_PAUSE:
+            self._landmarks.append(record)
+            if previous is not None:
+                yield Pause(previous)
+        elif entry.stamp < previous or record == self._file_start:
+            if (found := self._history.find(record)) >= 0:
+                self._replay_at = found
+                yield from self._hold(entry, record)
+                return
+            if record in self._landmarks:
+                yield Gap.REPLAY
+                self._expect_repeats()
+                return
+        yield self._add(entry, record)
 
     def end(self) -> Iterator[Entry]:
         """At the end of a reply: entries that looked like a replay, but were only alike."""
@@ -184,9 +211,12 @@ class Resume:
         if self.last is None and self._clips:
             self._clipped = entry.stamp + _MAX_STEP_BACK
         self.last = entry.stamp
-        self._history += record
-        if len(self._history) >= 2 * self._capacity:
-            old = _RECORD.iter_unpack(self._history[: self._capacity])
-            self._forgotten = max(self._forgotten, max(stamp for stamp, _ in old))
-            del self._history[: self._capacity]
+        self._remember(record)
         return entry
+
+    def _remember(self, records: bytes) -> None:
+        self._history += records
+        while len(self._history) >= 2 * self._capacity:
+            old_stamps = memoryview(self._history[: self._capacity]).cast("q")[::2]
+            self._forgotten = max(self._forgotten, max(old_stamps))
+            del self._history[: self._capacity]

@@ -2,15 +2,14 @@
 
 import logging
 import sys
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
 
 import attrs
 import trio
 
 from ktrio._client import PodSource
 from ktrio._core import Notifier, Retry, Sink
-from ktrio._streams.log._lines import LogLine
+from ktrio._streams.log._lines import LogBlock, LogLine
 from ktrio._streams.log._notices import LogGap, LogNotice, LogQueued, LogRetrying, LogUnavailable
 
 # Reasons for having no log that call for no warning. A crash has left its own lines.
@@ -20,10 +19,8 @@ _ROUTINE = {
 }
 
 
-class Place(NamedTuple):
-    namespace: str
-    pod: str
-    container: str
+#: What the containers send to the consumer.
+Output = LogLine | LogBlock | LogNotice
 
 
 @attrs.frozen(kw_only=True)
@@ -57,7 +54,9 @@ class LogSession:
         source: PodSource,
         options: Options,
         notifier: Notifier,
-        sink: Sink[LogLine | LogNotice],
+        sink: Sink[Output],
+        *,
+        in_blocks: bool,
     ) -> None:
         self.source = source
         self.options = options
@@ -66,14 +65,19 @@ class LogSession:
         #: For each log that holds one of `streams`, a way to tell it that another is waiting.
         self.holders: set[Callable[[], None]] = set()
         self.sink = sink
+        self._in_blocks = in_blocks
         self.began = trio.current_time()
         self._turn = trio.Lock()  # a sink takes one sender at a time
 
-    async def send(self, items: Sequence[LogLine | LogNotice]) -> None:
+    async def send(self, items: Sequence[LogBlock | LogNotice]) -> None:
         """Hand over lines, and the notices that have their place among them."""
         if not items:
             return
         async with self._turn:
             for item in items:
-                if not self.sink.offer(item):
-                    await self.sink.send(item)
+                parts: Iterable[Output] = [item]
+                if isinstance(item, LogBlock) and not self._in_blocks:
+                    parts = item
+                for part in parts:
+                    if not self.sink.offer(part):
+                        await self.sink.send(part)
