@@ -10,6 +10,7 @@ from tests.bench.harness import ROOT, Bench
 from tests.bench.rows import (
     calls,
     commands,
+    copies,
     deploy,
     doors,
     events,
@@ -17,10 +18,12 @@ from tests.bench.rows import (
     idle,
     imports,
     latency,
+    logs,
     operator,
     scale,
     shards,
     sync,
+    timers,
 )
 
 ROWS = {
@@ -33,6 +36,7 @@ ROWS = {
     "informer": sync.informer,
     "calls": calls.calls,
     "reconcile": events.reconcile,
+    "timers": timers.timers,
     "scale": scale.scale,
     "cacheless": scale.cacheless,
     "soak": scale.soak,
@@ -42,6 +46,8 @@ ROWS = {
     "import": imports.imports,
     "lists": sync.lists,
     "exec": commands.commands,
+    "logs": logs.logs,
+    "copy": copies.copy,
     "doors": doors.watch,
     "blocking": doors.get,
     "deploy": deploy.deploy,
