@@ -50,7 +50,7 @@ from ktrio._core._failures import (
 from ktrio._core._keys import ObjectKey, key_of
 from ktrio._core._notifier import Notice, Notifier
 from ktrio._core._nursery import first_error, leaves, open_hidden_nursery
-from ktrio._core._producer import Producer, Sink
+from ktrio._core._producer import Produced, Producer, Sink
 from ktrio._core._publish import publish
 from ktrio._core._retry import Retry
 from ktrio._core._selectors import (
@@ -91,6 +91,7 @@ __all__ = [
     "Notice",
     "Notifier",
     "ObjectKey",
+    "Produced",
     "Producer",
     "Retry",
     "ServerError",

@@ -272,6 +272,25 @@ class Producer(Generic[Sent, Item]):
             self._sink.close()
 
 
+class Produced(Generic[Item]):
+    """The base of what a consumer holds, for `async for` and `async with`."""
+
+    _producer: Producer[Any, Item]
+
+    def __aiter__(self) -> AsyncIterator[Item]:
+        return self._producer.loop()
+
+    async def __anext__(self) -> Item:
+        return await self._producer.next()
+
+    async def __aenter__(self) -> Self:
+        await self._producer.enter()
+        return self
+
+    async def __aexit__(self, error_type: object, *_: object) -> None:
+        await self._producer.exit(failed=error_type is not None)
+
+
 class _Loop(Generic[Item]):
     """The iterator of a loop. Nothing refers to it but that loop."""
 

@@ -1,15 +1,15 @@
 """`Watch`: what the consumer holds."""
 
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, Generic, Self
+from typing import Any, Generic
 
 import trio
 from typing_extensions import TypeVar
 
 from ktrio._client import Source
-from ktrio._core import Batches, Producer, Sink
+from ktrio._core import Batches, Produced, Producer, Sink
 from ktrio._watch._events import Event, WatchStatistics
 from ktrio._watch._parts import Parts
 from ktrio._watch._progress import statistics
@@ -21,7 +21,7 @@ T = TypeVar("T", bound=Resource)
 E = TypeVar("E", default=Event[T])
 
 
-class Watch(Generic[T, E]):
+class Watch(Produced[E], Generic[T, E]):
     """A single-use stream of events. `watch` makes it; see there for the three ways to use it."""
 
     def __init__(
@@ -80,20 +80,6 @@ class Watch(Generic[T, E]):
     def statistics(self) -> WatchStatistics:
         """A snapshot of the watch's counts, and of how fresh it is."""
         return statistics([part.progress for part in self._parts.active], self._producer.buffered)
-
-    def __aiter__(self) -> AsyncIterator[E]:
-        return self._producer.loop()
-
-    async def __anext__(self) -> E:
-        item: E = await self._producer.next()
-        return item
-
-    async def __aenter__(self) -> Self:
-        await self._producer.enter()
-        return self
-
-    async def __aexit__(self, error_type: object, *_: object) -> None:
-        await self._producer.exit(failed=error_type is not None)
 
     async def send_to(
         self,

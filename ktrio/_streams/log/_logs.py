@@ -4,7 +4,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import trio
 
@@ -17,6 +17,7 @@ from ktrio._core import (
     Batches,
     Notice,
     Notifier,
+    Produced,
     Producer,
     Retry,
     Sink,
@@ -35,7 +36,7 @@ from ktrio._streams.log._session import LogSession, Options, Output, emit
 from ktrio._watch import WATCH_RETRY
 
 
-class Logs:
+class Logs(Produced[LogLine]):
     """A single-use stream of `LogLine`s. `logs` makes it; see there for the ways to use it."""
 
     def __init__(
@@ -51,7 +52,7 @@ class Logs:
         self._options = options
         self._id = "/".join(filter(None, [source.namespace or "*", source.name]))
         self._notifier = Notifier("logs", None, on_notice)
-        self._producer = Producer[Output, Any](
+        self._producer: Producer[Output, Any] = Producer(
             source.tasks,
             self._produce,
             self._accept,
@@ -75,20 +76,6 @@ class Logs:
             return item
         emit(self._notifier, item)
         return None
-
-    def __aiter__(self) -> AsyncIterator[LogLine]:
-        return self._producer.loop()
-
-    async def __anext__(self) -> LogLine:
-        line: LogLine = await self._producer.next()
-        return line
-
-    async def __aenter__(self) -> Self:
-        await self._producer.enter()
-        return self
-
-    async def __aexit__(self, error_type: object, *_: object) -> None:
-        await self._producer.exit(failed=error_type is not None)
 
     async def send_to(
         self,
