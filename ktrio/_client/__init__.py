@@ -5,15 +5,7 @@ from ktrio._client._bodies import Propagation, as_yaml
 from ktrio._client._client import Client, connect
 from ktrio._client._collection import Collection
 from ktrio._client._names import ApiResource
-from ktrio._client._pages import (
-    MALFORMED,
-    ObjectList,
-    Page,
-    Paging,
-    check_kind,
-    row_reader,
-    type_fields,
-)
+from ktrio._client._pages import MALFORMED, ObjectList, Paging, check_kind, row_reader, type_fields
 from ktrio._client._pod_source import PodSource
 from ktrio._client._refusals import is_stale
 from ktrio._client._scope import Target, check_segment
@@ -21,12 +13,12 @@ from ktrio._client._source import Source, WatchConnection
 from ktrio._client._stale_owners import moved_owners
 from ktrio._client._tables import TableColumn, TableRow, is_table
 from ktrio._client._variants import (
-    applied_body,
     as_table,
     chosen_manager_of,
     client_of,
     has_default_namespace,
     includes,
+    known_type,
     manager_of,
     matches_filters,
     namespaces_of,
@@ -44,7 +36,6 @@ __all__ = [
     "Client",
     "Collection",
     "ObjectList",
-    "Page",
     "Paging",
     "PodSource",
     "Propagation",
@@ -53,7 +44,6 @@ __all__ = [
     "TableRow",
     "Target",
     "WatchConnection",
-    "applied_body",
     "as_table",
     "as_yaml",
     "check_kind",
@@ -65,6 +55,7 @@ __all__ = [
     "includes",
     "is_stale",
     "is_table",
+    "known_type",
     "manager_of",
     "matches_filters",
     "moved_owners",

@@ -25,6 +25,8 @@ FIXED_FIELDS = ("metadata.name", "metadata.namespace")
 
 def matches(scope: Scope, obj: Resource) -> bool | None:
     """`None` if only the server can tell, since `obj` lacks a field that is selected by."""
+    if not (scope.labels or scope.fields):
+        return True
     if not labels_match(scope.labels, obj.metadata.labels):
         return False
     verdict: bool | None = True

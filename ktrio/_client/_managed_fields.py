@@ -26,6 +26,7 @@ class _Owned(msgspec.Struct, rename="camel"):
     managed_fields: list[_Owner] | None = None
 
 
+_read_keys = msgspec.json.Decoder(dict[str, Any]).decode
 _read_owners = any_depth(msgspec.json.Decoder(_Owned).decode)
 
 
@@ -53,7 +54,7 @@ def union(one: FieldSet, other: FieldSet) -> FieldSet:
 
 def keys_of(step: str) -> dict[str, Any]:
     """The fields that identify the item of a list to which `step` leads."""
-    return msgspec.json.decode(step[2:], type=dict) if step.startswith("k:") else {}
+    return _read_keys(step[2:]) if step.startswith("k:") else {}
 
 
 def locate(value: Any, step: str) -> str | int | None:
@@ -111,7 +112,8 @@ def without(fields: FieldSet, taken: FieldSet) -> FieldSet:
         if step == "." or step not in taken:
             rest[step] = below
             continue
-        left = without(below, taken[step])
+        if not below or not (left := without(below, taken[step])):
+            continue
         own = {".", *(f"f:{key}" for key in keys_of(step))}
         if left.keys() - own:
             rest[step] = {name: below[name] for name in below.keys() & own} | left

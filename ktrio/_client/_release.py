@@ -65,12 +65,15 @@ async def release(
         known = writer.query.backend.not_defaults
         # Force has taken its fields already, so that no overlap shows what it has left behind.
         may_have_left = forced and not left.keys() <= known.get(stored.metadata.uid, set())
-        if _released(entries, ours, writer) == entries and not may_have_left:
+        released = _released(entries, ours, writer)
+        if released == entries and not may_have_left:
             return current
         defaults = await _defaults(writer, ref, target, to_dict(current), list(left))
         known.keep(stored.metadata.uid, left.keys() - defaults)
-        taken = reduce(union, (_nested(steps, left[steps]) for steps in defaults), ours)
-        if (released := _released(entries, taken, writer)) == entries:
+        if defaults:
+            taken = reduce(union, (_nested(steps, left[steps]) for steps in defaults), ours)
+            released = _released(entries, taken, writer)
+        if released == entries:
             return current
         try:
             return await writer.set_owners(ref, target, released, current)

@@ -1,18 +1,16 @@
 """What the layers above may ask of a collection, beyond its public methods. No I/O."""
 
-from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import attrs
 
-from ktrio._client._bodies import Body
 from ktrio._client._client import Client
 from ktrio._client._collection import Collection
 from ktrio._client._filters import FIXED_FIELDS, matches
 from ktrio._client._tables import TableRow
 from ktrio._client._writes import DEFAULT_MANAGER
 from ktrio._core import parse_field_selector
-from ktrio._model import Resource
+from ktrio._model import Resource, ResourceType
 
 T = TypeVar("T", bound=Resource)
 
@@ -92,11 +90,7 @@ def matches_filters(collection: Collection[Any], obj: Resource) -> bool | None:
     return matches(collection._query.scope, obj)
 
 
-def applied_body(
-    collection: Collection[Any], obj: Resource | Mapping[str, Any], subresource: str | None = None
-) -> dict[str, Any]:
-    """The very manifest that `apply` would send. The collection's kind must be resolved."""
+def known_type(collection: Collection[Any]) -> ResourceType | None:
+    """What `resolve` gives, if that needs no request."""
     target = collection._query.known_target()
-    if target is None:
-        raise RuntimeError(f"{collection!r} is not resolved")
-    return Body(obj, defaults=False).manifest(target, subresource)
+    return target.type if target else None

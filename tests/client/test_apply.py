@@ -8,7 +8,7 @@ import pytest
 import trio
 
 import ktrio
-from ktrio._client import applied_body
+from ktrio._model import parse, to_json_without_defaults
 from ktrio.models.apps_v1 import Deployment
 from ktrio.models.core_v1 import ConfigMap, Secret
 from ktrio.models.meta_v1 import ObjectMeta
@@ -235,13 +235,17 @@ async def test_a_container_that_we_only_added_to_stays(client, kubectl_apply):
     assert (app.image, app.env) == ("i:1", [])
 
 
+def applied_body(obj):
+    return parse(to_json_without_defaults(obj)[0])
+
+
 async def test_a_default_that_was_never_set_is_not_applied(client):
     teams = await serve_teams(client)
     team = Team(metadata=ObjectMeta(name="a"), spec=TeamSpec(image="1"))
     assert (await teams.apply(team)).spec.replicas == 1
     await teams.patch_merge("a", {"spec": {"replicas": 9}}, field_manager="scaler")
     for same in (team, copy.deepcopy(team), attrs.evolve(team, spec=attrs.evolve(team.spec))):
-        assert applied_body(teams, same)["spec"] == {"image": "1"}
+        assert applied_body(same)["spec"] == {"image": "1"}
     assert (await teams.apply(team, force=True)).spec.replicas == 9
     assert (await ktrio.apply_all(client, [team], force=True))[0]["spec"]["replicas"] == 9
     assert (await teams.patch_merge("a", {"spec": team.spec})).spec.replicas == 9
@@ -249,14 +253,14 @@ async def test_a_default_that_was_never_set_is_not_applied(client):
     assert (await teams.apply(team, force=True)).spec.replicas == 1
 
 
-async def test_a_default_that_was_changed_in_place_is_applied(client):
+def test_a_default_that_was_changed_in_place_is_applied():
     class Spec(ktrio.Model):
         tags: list[str] = ktrio.models.field(default=["a"])
         team: TeamSpec = TeamSpec()
         secret: Secret | None = None
 
     spec = Spec(secret=Secret())
-    body = lambda: applied_body(client.resource(Team), named("a", spec=spec))["spec"]  # noqa: E731
+    body = lambda: applied_body(named("a", spec=spec))["spec"]  # noqa: E731
     assert body() == {"secret": {"apiVersion": "v1", "kind": "Secret"}}
     spec.tags.append("b")
     spec.team.replicas, spec.secret = 1, None
