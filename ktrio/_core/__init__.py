@@ -11,6 +11,7 @@ from ktrio._core._checks import (
     describe_type,
 )
 from ktrio._core._conflicts import LostRace, retry_on_conflict
+from ktrio._core._dns import DNS_LABEL, DNS_NAME, is_dns_label, is_dns_name
 from ktrio._core._errors import (
     AlreadyExists,
     ApiError,
@@ -67,6 +68,8 @@ from ktrio._core._yaml import iter_documents, parse_documents, read_documents
 from ktrio._core._yaml_output import yaml_document
 
 __all__ = [
+    "DNS_LABEL",
+    "DNS_NAME",
     "AlreadyExists",
     "ApiError",
     "ApiWarning",
@@ -114,6 +117,8 @@ __all__ = [
     "field_term",
     "first_error",
     "foreign_caller",
+    "is_dns_label",
+    "is_dns_name",
     "is_foreign",
     "is_missing",
     "is_refusal",

@@ -6,10 +6,10 @@ from types import EllipsisType
 from typing import Any
 
 from ktrio._core._checks import describe_type
+from ktrio._core._dns import DNS_NAME
 
 _NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
-_DNS_LABEL = r"[a-z0-9](?:[a-z0-9-]*[a-z0-9])?"
-_KEY = rf"(?:{_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_NAME}"
+_KEY = rf"(?:{DNS_NAME}/)?{_NAME}"
 _VALUE = rf"(?:{_NAME})?"
 _TERM = (
     rf"! ?{_KEY}"
@@ -86,7 +86,7 @@ def labels_match(terms: Iterable[str], labels: Mapping[str, str]) -> bool:
 
 
 def _label_matches(term: str, labels: Mapping[str, str]) -> bool:
-    match = re.fullmatch(rf"(! ?)?({_KEY}) ?(==?|!=|[<>]|in|notin|) ?\(?(.*?)\)?", term)
+    match = re.fullmatch(r"(! ?)?([\w./-]+) ?(==?|!=|[<>]|in|notin|) ?\(?(.*?)\)?", term)
     assert match is not None
     absent, key, operator, operand = match.groups()
     value = labels.get(key)

@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from ktrio._core import DNS_NAME
 from ktrio._model import Constraints, JsonSchema, constrained, or_null
 
 _CONDITION = "meta_v1.Condition"
 # The server's OpenAPI leaves these out. They are what it demands of its own kinds' conditions.
 _NAME = "[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?"
-_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _CONDITION_LIMITS: dict[str, Constraints] = {
-    "type": {"max_length": 316, "pattern": rf"^({_LABEL}(\.{_LABEL})*/)?{_NAME}$"},
+    "type": {"max_length": 316, "pattern": rf"^({DNS_NAME}/)?{_NAME}$"},
     "reason": {
         "min_length": 1,
         "max_length": 1024,

@@ -7,10 +7,9 @@ from urllib.parse import urlsplit
 
 import attrs
 
-from ktrio._core import check_type
+from ktrio._core import DNS_LABEL, DNS_NAME, check_type
 
 _DEFAULT_PORT = 443
-_NAMESPACED_NAME = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?"
 
 
 @attrs.frozen(kw_only=True)
@@ -41,7 +40,7 @@ class WebhookAddress:
             raise ValueError("give either service or url")
         for option, name in [("service", self.service), ("cert_manager", self.cert_manager)]:
             check_type(option, name, str, optional=True)
-            if name is not None and not re.fullmatch(_NAMESPACED_NAME, name):
+            if name is not None and not re.fullmatch(f"{DNS_LABEL}/{DNS_NAME}", name):
                 raise ValueError(f"{option} must be 'namespace/name', not {name!r}")
         if type(self.port) is not int or not 0 < self.port < 2**16:
             raise ValueError(f"port must be a whole number from 1 to 65535, not {self.port!r}")

@@ -1,21 +1,18 @@
 """`deploy` and `undeploy`: their arguments. `Run` does the work."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import trio
 
 from ktrio._client import Client, check_segment, chosen_manager_of
-from ktrio._core import ObjectKey, check_seconds, check_trio, check_type
+from ktrio._core import ObjectKey, check_seconds, check_trio, check_type, is_dns_name
 from ktrio._deploy._callbacks import Callback
 from ktrio._deploy._changes import Change, Progress
 from ktrio._deploy._entries import read_entries
 from ktrio._deploy._manifests import Manifest
 from ktrio._deploy._run import Options, Run
 from ktrio.models import Resource
-
-_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 
 
 async def deploy(
@@ -129,7 +126,7 @@ def _check(client: Client, name: str, namespace: str | None, timeout: float) -> 
     check_trio()
     check_type("client", client, Client)
     check_type("name", name, str)
-    if len(name) > 253 or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", name):
+    if not is_dns_name(name):
         raise ValueError(
             f"{name!r} is not a valid name for a set: use lower-case letters, digits, '-' and '.'"
         )

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
+from ktrio._core import DNS_LABEL, DNS_NAME
 from ktrio._model._leaves import JsonSchema
 
-_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 # Servers up to 1.34 do not enforce these formats, and 1.34 warns of them.
 _NAMES = {
-    "k8s-short-name": (f"^{_LABEL}$", 63),
-    "k8s-long-name": (rf"^{_LABEL}(\.{_LABEL})*$", 253),
+    "k8s-short-name": (f"^{DNS_LABEL}$", 63),
+    "k8s-long-name": (f"^{DNS_NAME}$", 253),
 }
 _FLOAT32 = 3.4028234663852886e38
 _RANGES = {"int32": (-(2**31), 2**31 - 1), "float": (-_FLOAT32, _FLOAT32)}

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from ktrio._controller import DEFAULT_GRACE
-from ktrio._core import check_count, check_type
+from ktrio._core import check_count, check_type, is_dns_label
 from ktrio._crd import WebhookAddress, ca_annotations
 from ktrio._operator._blueprint import Blueprint
 from ktrio._operator._rights import as_rules, needed_rights
@@ -22,7 +22,6 @@ INJECT_FROM = "ktrio/inject-ca-from"
 
 _RBAC = "rbac.authorization.k8s.io"
 _CERT_DIR = "/certs"
-_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 # After the calls: releasing the Leases, leaving the Service, and the last reviews.
 _UNWIND_SECONDS = 25
 
@@ -45,7 +44,7 @@ class Installation:
     def __attrs_post_init__(self) -> None:
         if not (isinstance(self.image, str) and re.fullmatch(r"\S+", self.image)):
             raise ValueError(f"image must be a name like 'example.com/app:1', not {self.image!r}")
-        if not (isinstance(self.namespace, str) and re.fullmatch(_LABEL, self.namespace)):
+        if not is_dns_label(self.namespace):
             raise ValueError(f"{self.namespace!r} is not a valid name for a namespace")
         check_count("replicas", self.replicas)
         check_type("tls_secret", self.tls_secret, str, optional=True)

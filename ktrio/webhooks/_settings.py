@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ktrio._core import check_callable, check_type, describe_type
+from ktrio._core import check_callable, check_type, describe_type, is_dns_label, is_dns_name
 from ktrio._crd import WebhookAddress, ca_annotations, client_config
 from ktrio._model import ResourceType, resource_type
 from ktrio.models import Resource, from_dict, to_dict
@@ -18,7 +18,6 @@ from ktrio.webhooks._admission import Hook
 from ktrio.webhooks._lockout import sparing
 from ktrio.webhooks._review import OPERATIONS
 
-_LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 # The server never asks about any other operation on these.
 _CONNECTED = {"attach", "exec", "portforward", "proxy"}
 # The one operation that there is on each of these.
@@ -91,7 +90,7 @@ def make_hook(
 def configurations(
     hooks: Iterable[Hook], name: str, address: WebhookAddress
 ) -> list[MutatingWebhookConfiguration | ValidatingWebhookConfiguration]:
-    if not (isinstance(name, str) and re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", name)):
+    if not is_dns_name(name):
         raise ValueError(f"name must be a DNS name, such as 'crons.example.com', not {name!r}")
     check_type("address", address, WebhookAddress)
     metadata = {"name": name} | ({"annotations": a} if (a := ca_annotations(address)) else {})
@@ -121,7 +120,7 @@ def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
 
 
 def _check_label(name: str, value: object) -> None:
-    if not (isinstance(value, str) and re.fullmatch(_LABEL, value)):
+    if not is_dns_label(value):
         raise ValueError(f"{name} must be lower-case letters, digits and '-', not {value!r}")
 
 
