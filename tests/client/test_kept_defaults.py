@@ -219,3 +219,12 @@ async def test_apply_all_and_deploy_keep_it(recorded):
         assert {change.action for change in changes} == actions
     assert spec_of(await recorded.resource(Bare).get("b")) == spec_of(objects[0])
     assert spec_of(await recorded.resource(Bare).get("new")) == {"image": "1"}
+
+
+@pytest.mark.needs_server(1, 26)
+async def test_a_take_over_keeps_the_defaults_that_kubectl_applied(recorded, kubectl_apply):
+    old = ktrio.to_dict(make()) | {"spec": {"image": "1", "replicas": 1, "encrypted": False}}
+    await kubectl_apply([old])
+    stored = await recorded.resource(Bare).apply(make(image="2"), take_over=True)
+    assert spec_of(stored) == {"image": "2", "replicas": 1}
+    assert [entry.manager for entry in stored.metadata.managed_fields] == ["us"]
