@@ -80,20 +80,18 @@ class Query:
 
         async def read(target: Target) -> Any:
             ref.check_type(target, subresource)
-            call = target.on_one(
-                "get",
-                "GET",
-                ref.name,
-                namespace=ref.namespace,
-                subresource=subresource,
-                uid=ref.uid,
-            )
-            stored = await self.request_object(target, call)
+            stored = await self.read(ref, target, subresource)
             if subresource in (None, "status", "scale"):
                 ref.refuse_namesake("get", target, stored)
             return stored
 
         return await self.on_target(read)
+
+    async def read(self, ref: Reference, target: Target, subresource: str | None = None) -> Any:
+        call = target.on_one(
+            "get", "GET", ref.name, namespace=ref.namespace, subresource=subresource, uid=ref.uid
+        )
+        return await self.request_object(target, call)
 
     async def request_object(self, target: Target, call: Call) -> Any:
         """Send a call whose reply is one object, and check that it is the one asked for."""

@@ -4,14 +4,12 @@ import math
 from contextlib import suppress
 from typing import Any
 
-import msgspec
 import trio
 
-from ktrio._client._pages import decode
-from ktrio._client._scope import group_path
+from ktrio._client._openapi import Schema, published_schema
 from ktrio._core import ApiError, DecodeError, TransportError
 from ktrio._model import ResourceType
-from ktrio._transport import Call, Session
+from ktrio._transport import Session
 from ktrio.models import builtin_model
 
 # The document follows a new CRD with a lag, and an apply is safe without it.
@@ -19,43 +17,11 @@ _ASK_AGAIN_AFTER = 60.0
 _DEADLINE = 5.0
 
 
-class _Schema(
-    msgspec.Struct,
-    rename={"kinds": "x-kubernetes-group-version-kind", "values": "additionalProperties"},
-):
-    default: Any = None
-    properties: "dict[str, _Schema]" = {}
-    items: "_Schema | None" = None
-    values: "_Schema | bool" = False
-    kinds: list[dict[str, str]] = []
-
-    def below(self, key: str | int) -> "_Schema":
-        found = self.items if isinstance(key, int) else self.properties.get(key, self.values)
-        return found if isinstance(found, _Schema) else _Schema()
-
-    def filled(self, value: Any) -> Any:
-        """`value` as the server would store it."""
-        if isinstance(value, list):
-            return [self.below(0).filled(item) for item in value]
-        if not isinstance(value, dict):
-            return value
-        defaults = {k: s.default for k, s in self.properties.items() if s.default is not None}
-        return {key: self.below(key).filled(item) for key, item in (defaults | value).items()}
-
-
-class _Components(msgspec.Struct):
-    schemas: dict[str, _Schema] = {}
-
-
-class _Document(msgspec.Struct):
-    components: _Components
-
-
 class SchemaDefaults:
-    """A client reads each kind's schema once. Unlike the CRD, every user may read the document."""
+    """A client reads each kind's schema once."""
 
     def __init__(self) -> None:
-        self._schemas: dict[ResourceType, _Schema] = {}
+        self._schemas: dict[ResourceType, Schema] = {}
         self._asked_at: dict[ResourceType, float] = {}
         self._lock = trio.Lock()
 
@@ -76,13 +42,7 @@ class SchemaDefaults:
             age = trio.current_time() - self._asked_at.get(type, -math.inf)
             if type in self._schemas or age < _ASK_AGAIN_AFTER:
                 return
-            path = "/openapi/v3" + group_path(type.group, type.version)
-            call = Call("discover", "GET", path, headers={"accept": "application/json"})
-            ours = {"group": type.group, "version": type.version, "kind": type.kind}
             with suppress(ApiError, TransportError, DecodeError), trio.move_on_after(_DEADLINE):
-                content = (await session.request(call)).content
-                document = decode(msgspec.json.Decoder(_Document), content, call.action)
-                for schema in document.components.schemas.values():
-                    if ours in schema.kinds:
-                        self._schemas[type] = schema
+                if schema := await published_schema(session, type):
+                    self._schemas[type] = schema
             self._asked_at[type] = trio.current_time()

@@ -11,9 +11,9 @@ import msgspec
 from ktrio._client._backend import Backend
 from ktrio._client._bodies import Reference
 from ktrio._client._collection import Collection
+from ktrio._client._has_conditions import has_conditions
 from ktrio._client._names import full_name
 from ktrio._client._pages import PAGE_SIZE, Page, list_params, type_fields
-from ktrio._client._schemas import has_conditions
 from ktrio._client._scope import Lookup, Target
 from ktrio._client._server_version import ServerVersion
 from ktrio._core import (

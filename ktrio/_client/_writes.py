@@ -91,7 +91,7 @@ class Writer:
             ref.check_type(target, self.subresource)
             if self.subresource == "scale":  # which does not show what the filters select by
                 await self.selected("update", ref, target)
-            return target, await self.read(ref, target, self.subresource)
+            return target, await self.query.read(ref, target, self.subresource)
 
         async def attempt() -> Any:
             target, current = await self.query.on_target(read)
@@ -119,18 +119,12 @@ class Writer:
 
         return await retry_on_conflict(attempt)
 
-    async def read(self, ref: Reference, target: Target, subresource: str | None = None) -> Any:
-        call = target.on_one(
-            "get", "GET", ref.name, namespace=ref.namespace, subresource=subresource, uid=ref.uid
-        )
-        return await self.query.request_object(target, call)
-
     async def look(self, ref: Reference, target: Target, *, may_patch: bool) -> Resource | None:
         """The stored object, if there is one, also for a user who has no right to `get` it."""
         stored: Resource | None = None
         with suppress_missing():
             with suppress(Forbidden):
-                stored = await self.read(ref, target)
+                stored = await self.query.read(ref, target)
             if stored is None and may_patch:
                 trial = attrs.evolve(self, dry_run=True)
                 with ignoring_warnings():
