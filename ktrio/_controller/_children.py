@@ -9,7 +9,7 @@ from typing import Any, TypeVar, overload
 
 import trio
 
-from ktrio._client import Collection, server_of
+from ktrio._client import Collection, known_type, server_of
 from ktrio._controller._call import CurrentCall, current_call
 from ktrio._controller._child_set import ChildSet
 from ktrio._controller._objects import check_referable
@@ -47,7 +47,8 @@ async def children(owner: Resource, *collections: Collection[Any]) -> AsyncItera
     is_reconciled = call is not None and call.uid == owner.metadata.uid
     server = server_of(call.cache.informer.collection) if call and is_reconciled else None
     parent = Owner(copy.deepcopy(owner), server)
-    kinds = [ChildSet(parent, c, await c.resolve(), call) for c in collections]
+    await trio.lowlevel.checkpoint()
+    kinds = [ChildSet(parent, c, known_type(c) or await c.resolve(), call) for c in collections]
     if len({(kind.type.group, kind.type.plural) for kind in kinds}) < len(kinds):
         raise ValueError("children takes one collection for each kind")
     block = Children(parent, kinds)

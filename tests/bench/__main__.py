@@ -51,9 +51,9 @@ ROWS = {
     "doors": doors.watch,
     "blocking": doors.get,
     "deploy": deploy.deploy,
-    "operator": operator.operator,
     "explorer": explorer.explorer,
     "shards": shards.shards,
+    "operator": operator.operator,  # last, as it leaves the server with many objects
 }
 
 

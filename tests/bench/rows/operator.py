@@ -17,7 +17,7 @@ from tests.bench.report import Table
 from tests.bench.seeding import seeded
 from tests.bench.workers.ktrio_operator import Site
 
-_ROUNDS = 3
+_ROUNDS = 2  # each takes minutes
 _PATIENCE = 900
 _CHILDREN = ("configmaps", "services", "deployments")
 _WRITTEN = {sites.PLURAL, *_CHILDREN, "events"}
@@ -161,8 +161,7 @@ def operator(bench):
         restarts.setdefault(framework, figures.pop("restart", None))
         return figures
 
-    options = {"field_manager": "bench"}
-    with ktrio.blocking.connect(bench.cluster.kubeconfig, **options) as client:
+    with ktrio.blocking.connect(bench.cluster.kubeconfig, field_manager="bench") as client:
         ktrio.blocking.apply_all(client, [ktrio.crd_for(Site)])
     results = bench.medians(bench.clients("kopf"), once, at_most=_ROUNDS)
     ours = results["ktrio"]
@@ -170,16 +169,17 @@ def operator(bench):
         f"An operator of {count:,} objects",
         "On the real server, from the operator's start until every object is ready. Each gets a "
         "ConfigMap, a Service and a Deployment by server-side apply, a status and an Event. Both "
-        "have their default settings. ktrio's is written as in the tutorial: it also watches the "
-        "children, checks whose they are, prunes, holds a Lease and serves metrics. kopf's does "
-        "none of that. It is standalone, with one async handler for create, update and resume, "
-        "which uses kubernetes_asyncio. Memory is the whole process's. The server counts the "
-        "writes. In a resync each object is reconciled again, and kopf has none. The applies "
-        "after a restart, which is done once, change nothing. "
+        "have their default settings, so ktrio's takes 8 objects at a time and kopf's all at once. "
+        "ktrio's is written as in the tutorial: it also watches the children, checks whose they "
+        "are, prunes, holds a Lease and serves metrics. kopf's does none of that. It is "
+        "standalone, with one async handler for create, update and resume, which uses "
+        "kubernetes_asyncio. Memory is the whole process's. The server counts the writes, which "
+        "are given per object. A resync reconciles each object again, and kopf has none. The "
+        "restart is done once, and its applies change nothing. "
         f"Rounds: {min(bench.rounds, _ROUNDS)}.",
         [
             *("Operator", "CPU s", "Times ktrio's", "Peak MB", "Times ktrio's", "Elapsed s"),
-            *("Writes per object", "In a resync", "After a restart"),
+            *("Writes", "In a resync", "After a restart"),
         ],
         [
             [

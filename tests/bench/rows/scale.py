@@ -24,13 +24,25 @@ def scale(bench):
 
     results = bench.medians(sizes, once, at_most=_ROUNDS)
     rows = []
-    costs = {"sync": "Sync", "relist": "Relist", "update": "Update", "token": "Resume token"}
+    costs = {
+        "sync": "Sync",
+        "relist": "Relist with 1% changed",
+        "relist_all": "Relist with all changed",
+        "update": "Update",
+        "token": "Resume token",
+    }
     for key, name in costs.items():
         rows.append([f"{name}, CPU µs per object", *(results[n][key] * 1e6 for n in sizes)])
     rows.append(["Memory once synced, MB", *(results[n]["steady"] / 1e6 for n in sizes)])
     for key, changed in {"peak_few": "1%", "peak_all": "all"}.items():
         name = f"Peak in a relist with {changed} changed"
         rows.append([f"{name}, MB", *(results[n][key] / 1e6 for n in sizes)])
+    rows.append(
+        [
+            "That peak, times the memory once synced",
+            *(results[n]["peak_all"] / results[n]["steady"] for n in sizes),
+        ]
+    )
     return Table(
         f"{small:,} against {large:,} objects",
         f"An informer syncs in pages, relists after a 410 with 1% of the pods changed, takes "

@@ -114,7 +114,7 @@ async def life(warm_up, namespace, count, updates):
             relisted = await after("modify_and_expire", few)
             peak_few = whole.read()["peak"]
             updated = await after("modify", updates)
-            await after("modify_and_expire", count)
+            all_changed = await after("modify_and_expire", count)
             peak_all = whole.read()["peak"]
             seen = cache.statistics()
             assert (seen.added, seen.modified, seen.lists) == (count, few + updates + count, 3)
@@ -122,6 +122,7 @@ async def life(warm_up, namespace, count, updates):
     return {
         "sync": synced["cpu"] / count,
         "relist": relisted["cpu"] / count,
+        "relist_all": all_changed["cpu"] / count,
         "update": updated["cpu"] / updates,
         "steady": synced["memory"],
         "peak_few": peak_few,
