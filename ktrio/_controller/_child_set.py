@@ -18,7 +18,6 @@ from ktrio._client import (
     has_default_namespace,
     manager_of,
     matches_filters,
-    selectors_of,
     without_filters,
 )
 from ktrio._controller._call import CurrentCall
@@ -122,9 +121,7 @@ class ChildSet:
         if not self.owner.namespace:
             metadata.labels[_OWNER_LABEL] = self.owner.uid
         # By the metadata alone, as the server may yet fill in a field that is filtered by.
-        if selectors_of(self._collection) and (
-            matches_filters(self._collection, PartialObjectMetadata(metadata=metadata)) is False
-        ):
+        if matches_filters(self._collection, PartialObjectMetadata(metadata=metadata)) is False:
             raise ValueError(
                 f"{metadata.name!r} does not match {self._collection!r}, "
                 "so it would never be found again and deleted"
@@ -200,11 +197,9 @@ class ChildSet:
         self.wanted.add(key)
         current, left = (await self._find()).get(key), self._left.get(key)
         is_as_left = current and left and current.resource_version == left.version
-        return (
-            unread_copy(left.stored)
-            if left and is_as_left and digest in (None, left.digest)
-            else None
-        )
+        if left and is_as_left and digest in (None, left.digest):
+            return unread_copy(left.stored)
+        return None
 
     async def _make(
         self,
