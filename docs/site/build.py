@@ -3,6 +3,7 @@
 The pages keep the places that they have in the repository, so one link works in both.
 """
 
+import ast
 import json
 import os
 import re
@@ -108,6 +109,44 @@ def add_reference() -> Iterator[tuple[str, Path]]:
         page = Path("reference", f"{module.path}.md")
         write(page, "\n\n".join(parts) + "\n")
         yield module.path, page
+    page = Path("reference", "groups.md")
+    write(page, "\n".join(index_of_groups()) + "\n")
+    yield "Built-in API groups", page
+
+
+def index_of_groups() -> Iterator[str]:
+    """The kinds of each generated module, read from their class statements."""
+    yield "# Built-in API groups\n"
+    yield (
+        "Each module of `ktrio.models` has the kinds of one API version, and the classes of their "
+        "parts. [Models](../docs/models.md) says how fields are named, and `kubectl explain` what "
+        "they mean."
+    )
+    for file in sorted((ROOT / "ktrio" / "models").glob("[a-z]*.py")):
+        kinds = {
+            node.name: ({each.arg: ast.literal_eval(each.value) for each in node.keywords}, node)
+            for node in ast.parse(file.read_text(encoding="utf-8")).body
+            if isinstance(node, ast.ClassDef) and "Resource" in map(ast.unparse, node.bases)
+        }
+        if not kinds:  # it holds only parts of another group's kinds
+            continue
+        (api_version,) = {options["api_version"] for options, _ in kinds.values()}
+        yield f"\n## {file.stem}\n\n`ktrio.models.{file.stem}` is for `{api_version}`.\n"
+        yield "| Kind | Scope | Fields beside `metadata` |\n|---|---|---|"
+        for name, (options, node) in kinds.items():
+            scope = "Namespace" if options.get("namespaced", True) else "Cluster"
+            scope = (
+                scope if options.get("addressable", True) else "Only a request's or a reply's body"
+            )
+            yield f"| `{name}` | {scope} | {', '.join(fields_of(node))} |"
+
+
+def fields_of(cls: ast.ClassDef) -> Iterator[str]:
+    for node in cls.body:
+        if isinstance(node, ast.AnnAssign):
+            # A bar would end the table's cell.
+            hint = ast.unparse(node.annotation).removesuffix(" | None").replace(" | ", " or ")
+            yield f"`{ast.unparse(node.target)}: {hint}`"
 
 
 def main() -> int:
