@@ -45,6 +45,7 @@ demo: $(VENV)/.dev
 
 soak: $(VENV)/.dev
 	$(BIN)/python -m tests.soak $(ARGS)
+	$(BIN)/pytest --large
 
 # The peers get an environment of their own, so that nothing else can come to depend on them.
 # They come after our pins, since kubesdk demands a PyYAML of its own choice.

@@ -1,16 +1,20 @@
 """What every test shares: the public fixtures, a clean environment and the quick tier."""
 
 import functools
+import gc
 import os
 import signal
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from unittest import mock
 
 import pytest
+import trio
 from hypothesis import settings
 
 from ktrio.testing import Cluster
+from tests.testing.helpers import http
 
 pytest_plugins = ["ktrio.testing.fixtures"]
 
@@ -19,10 +23,15 @@ settings.load_profile("ktrio")
 
 _PROXY_VARIABLES = {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
 _CLUSTER_FIXTURES = {"cluster", "node_cluster"}
+_MAKERS_OF_PODS = {
+    "apps/v1": ["daemonsets", "deployments", "replicasets", "statefulsets"],
+    "batch/v1": ["cronjobs", "jobs"],
+}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--quick", action="store_true", help="only the tests that need no cluster")
+    parser.addoption("--large", action="store_true", help="only the `sized` tests, at full size")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -35,8 +44,20 @@ def pytest_configure(config: pytest.Config) -> None:
     # Those do not inherit a handler: they get the default.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
-    # Many CI images set this, and then each of those programs compiles ktrio afresh.
+    # Many CI images set this, and then each worker and each of those programs compiles afresh.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection() -> Iterator[None]:
+    """What is collected lives to the end, so the garbage collector need never look at it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _needs_cluster(item: pytest.Item) -> bool:
@@ -46,14 +67,16 @@ def _needs_cluster(item: pytest.Item) -> bool:
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if config.option.large:
+        config.hook.pytest_deselected(items=[i for i in items if "sized" not in i.fixturenames])
+        items[:] = [item for item in items if "sized" in item.fixturenames]
     slow = list(filter(_needs_cluster, items))
     if config.option.quick:
         config.hook.pytest_deselected(items=slow)
         items[:] = [item for item in items if not _needs_cluster(item)]
     else:
         # Short files go last, so that the workers finish together. Before them go those that need
-        # a node, whose cluster uses CPU from its start to the end of the run. A folder's other
-        # files stay side by side, so that a worker starts that folder's own cluster once.
+        # a node, whose cluster uses CPU from its start to the end of the run.
         rank = {item.path: 0 for item in slow}
         rank |= {item.path: 1 for item in slow if "node_cluster" in item.fixturenames}
         items.sort(key=lambda item: rank.get(item.path, 2))
@@ -76,6 +99,35 @@ def _no_cluster_when_quick(pytestconfig: pytest.Config) -> Iterator[None]:
             patch.setattr(Cluster, "__enter__", skip)
             patch.setattr(Cluster, "__aenter__", skip_async)
         yield
+
+
+@pytest.fixture
+def sized(pytestconfig: pytest.Config) -> Callable[[int, int], int]:
+    """`sized(small, large)` is the size of a test that `make soak` runs for longer."""
+    return lambda small, large: large if pytestconfig.option.large else small
+
+
+@pytest.fixture
+def node_namespace(node_cluster: Cluster) -> Iterator[str]:
+    """As the public one, but it stays if it can make no pod.
+
+    Kubernetes takes some 70 requests to delete a namespace, which is more than most tests make.
+    """
+
+    async def clear() -> None:
+        await node_cluster.start()
+        async with http(node_cluster) as api:
+            for version, plurals in _MAKERS_OF_PODS.items():
+                for plural in plurals:
+                    reply = await api.get(f"/apis/{version}/namespaces/{name}/{plural}")
+                    if reply.raise_for_status().json()["items"]:
+                        return await node_cluster._delete_namespace(name)
+            reply = await api.delete(f"/api/v1/namespaces/{name}/pods?gracePeriodSeconds=0")
+            reply.raise_for_status()
+
+    name = trio.run(node_cluster._create_namespace)
+    yield name
+    trio.run(clear)
 
 
 @pytest.fixture(scope="session")

@@ -27,7 +27,11 @@ PROTOCOLS = {"__aenter__", "__aiter__", "__anext__", "__call__", "__enter__", "_
 def _modules_in(package):
     yield package.__name__
     for found in pkgutil.iter_modules(getattr(package, "__path__", ()), f"{package.__name__}."):
-        if "._" not in found.name:
+        if "._" in found.name:
+            continue
+        if _is_generated(found.name):
+            yield found.name  # slow to import, and only its name is wanted
+        else:
             yield from _modules_in(importlib.import_module(found.name))
 
 

@@ -43,6 +43,10 @@ def blocks_of(page):
     return re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text())
 
 
+def is_a_test(code):
+    return "def test_" in code
+
+
 def blocks(*, node):
     return [
         pytest.param(
@@ -53,6 +57,7 @@ def blocks(*, node):
         for page in PAGES
         if not run_by(page) and bool(says(page, "needs a node")) == node
         for number, code in enumerate(blocks_of(page), 1)
+        if not is_a_test(code)
     ]
 
 
@@ -98,8 +103,20 @@ async def first_line_then_ctrl_c(script):
 
 
 def run_block(code):
-    Path("test_block.py").write_text(code)
-    output_of(*(["-m", "pytest", "-q"] if "def test_" in code else []), "test_block.py")
+    Path("block.py").write_text(code)
+    output_of("block.py")
+
+
+@pytest.mark.own_cluster
+def test_the_blocks_that_are_tests_pass():
+    """In one run of pytest, so that they share its clusters."""
+    count = 0
+    for page in PAGES:
+        for number, code in enumerate(blocks_of(page), 1):
+            if is_a_test(code) and not run_by(page):
+                Path(f"test_{page.stem}_{number}.py").write_text(code)
+                count += code.count("def test_")
+    assert f"\n{count} passed in " in output_of("-m", "pytest", "-q")
 
 
 @pytest.mark.parametrize("code", blocks(node=False))

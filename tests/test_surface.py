@@ -10,8 +10,15 @@ import pytest
 import ktrio
 from tests import surface
 
-VALUES = dict(surface.public_values())
-CALLABLES = {path: value for path, value in VALUES.items() if surface.signature_of(value)}
+
+@pytest.fixture(scope="module")
+def values():
+    return dict(surface.public_values())
+
+
+@pytest.fixture(scope="module")
+def callables(values):
+    return {path: value for path, value in values.items() if surface.signature_of(value)}
 
 
 def test_the_snapshot_is_up_to_date():
@@ -32,8 +39,8 @@ def test_a_new_public_module_is_noticed(monkeypatch, tmp_path):
         del sys.modules["ktrio.novel"], ktrio.novel
 
 
-def test_public_names_show_their_public_path():
-    named = {p: v for p, v in VALUES.items() if inspect.isclass(v) or inspect.isfunction(v)}
+def test_public_names_show_their_public_path(values):
+    named = {p: v for p, v in values.items() if inspect.isclass(v) or inspect.isfunction(v)}
     assert {p: v.__module__ for p, v in named.items() if "._" in v.__module__} == {}
 
 
@@ -55,14 +62,14 @@ def where(path):
     return f"{source.relative_package_filepath}: {path}"
 
 
-def test_every_name_and_attribute_is_explained():
-    names = [path for path in VALUES if path.rpartition(".")[2] not in surface.PROTOCOLS]
+def test_every_name_and_attribute_is_explained(values):
+    names = [path for path in values if path.rpartition(".")[2] not in surface.PROTOCOLS]
     assert sorted(where(path) for path in names if not explanation(path)) == []
 
 
-def test_options_are_spelt_out_and_explained():
+def test_options_are_spelt_out_and_explained(callables):
     unexplained = []
-    for path, value in CALLABLES.items():
+    for path, value in callables.items():
         words = re.findall(r"\w+", explanation(path))
         if isinstance(value, type):  # an option that is also an attribute is explained there
             words += [*surface.source_of(path).all_members]
@@ -85,10 +92,10 @@ def classes_in(hint):
 
 
 @pytest.mark.parametrize("module", surface.public_modules())
-def test_the_types_in_public_signatures_are_public(module):
+def test_the_types_in_public_signatures_are_public(module, callables):
     private = {
         f"{path}: {cls.__qualname__}"
-        for path, value in CALLABLES.items()
+        for path, value in callables.items()
         if value.__module__ == module
         for signature in [surface.signature_of(value)]
         for hint in [

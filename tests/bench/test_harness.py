@@ -17,7 +17,8 @@ from tests.bench.harness import Bench
 def test_every_row_runs_at_a_tiny_size(cluster, node_cluster, tmp_path):
     with Bench(rounds=1, shrink=100, peers=False) as bench:
         bench.cluster = cluster
-        rows = ROWS | {"exec": partial(ROWS["exec"], cluster=node_cluster)}
+        on_a_node = ("exec", "logs", "copy")
+        rows = ROWS | {name: partial(ROWS[name], cluster=node_cluster) for name in on_a_node}
         tables = [row(bench) for row in rows.values()]
     assert tables[0].rows[0][:2] == ["ktrio", 25]
 

@@ -2,15 +2,7 @@ import random
 
 import pytest
 
-from ktrio.testing import Cluster
 from tests.controller.memory import MemoryServer
-
-
-@pytest.fixture(scope="package")
-def cluster():
-    """A server of their own: these tests define Widgets, and let a garbage collector loose."""
-    with Cluster() as cluster:
-        yield cluster
 
 
 @pytest.fixture

@@ -104,10 +104,11 @@ async def eventually_soon(check):
             await trio.sleep(0.01)
 
 
-async def test_1500_objects_make_no_disk_twice_and_leave_none(node_client, node_proxy):
-    cloud = await run_chaos(node_client, node_proxy, 1500)
+async def test_objects_make_no_disk_twice_and_leave_none(node_client, node_proxy, sized):
+    count = sized(300, 1500)  # the next test shows that 120 are enough to meet the race
+    cloud = await run_chaos(node_client, node_proxy, count)
     assert ([uid for uid, made in cloud.made.items() if made > 1], cloud.disks) == ([], set())
-    assert cloud.made.total() > 1100
+    assert cloud.made.total() > 0.7 * count
 
     async def children_are_collected():
         return not await node_client.resource(Secret).metadata_only().list()

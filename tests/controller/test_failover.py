@@ -14,7 +14,15 @@ from ktrio import notices
 from ktrio.models.coordination_v1 import Lease
 from ktrio.models.core_v1 import ConfigMap
 from ktrio.models.meta_v1 import ObjectMeta
+from ktrio.testing import Cluster
 from tests.controller.support import PATIENCE, eventually, running
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """A server of their own, since these tests let a garbage collector loose."""
+    with Cluster() as cluster:
+        yield cluster
 
 
 def terms(files):

@@ -64,9 +64,10 @@ async def provision(client, proxy, count):
     return len(await client.resource(Secret).metadata_only().list()), len(outside)
 
 
-async def test_500_owners_make_500_children_and_500_outside_resources(node_client, node_proxy):
+async def test_each_owner_makes_one_child_and_one_outside_resource(node_client, node_proxy, sized):
+    count = sized(100, 500)  # the next test shows that 8 are enough to meet the race
     node_proxy.delay_watches(0.2)
-    assert await provision(node_client, node_proxy, 500) == (500, 500)
+    assert await provision(node_client, node_proxy, count) == (count, count)
     # Children first, to spare the garbage collector, which is held to a few requests a second.
     await node_client.resource(Secret).delete_all(everything=True)
 

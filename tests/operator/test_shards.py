@@ -200,9 +200,10 @@ async def test_a_standby_that_lagged_does_not_clean_up_after_a_live_objects_pred
 
 
 async def test_three_replicas_come_through_joins_stops_kills_pauses_and_a_new_count(
-    cluster, client, tmp_path
+    cluster, client, tmp_path, sized
 ):
-    apps, names, files = await define_apps(client), iter(range(1000)), []
+    total = sized(300, 1000)
+    apps, names, files = await define_apps(client), iter(range(total)), []
 
     async def create(count):
         async def some():
@@ -246,9 +247,9 @@ async def test_three_replicas_come_through_joins_stops_kills_pauses_and_a_new_co
 
     async with AsyncExitStack() as stack:
         first = await start(12)
-        await create(400)
+        await create(2 * total // 5)
         second, third = await start(12), await start(12)
-        await create(200)
+        await create(total // 5)
         await until_held(client, [4, 4, 4], 12)
 
         await stop(first)
@@ -257,14 +258,14 @@ async def test_three_replicas_come_through_joins_stops_kills_pauses_and_a_new_co
         await until_held(client, [4, 4, 4], 12)
 
         second.kill()
-        await create(200)
+        await create(total // 5)
         await until_held(client, [6, 6], 12)
         third.send_signal(signal.SIGSTOP)
-        await create(200)
+        await create(total // 5)
         await until_held(client, [12], 12)
         third.send_signal(signal.SIGCONT)
         await until_held(client, [6, 6], 12)
-        await eventually(partial(all_have, "ended", 1000))
+        await eventually(partial(all_have, "ended", total))
 
         await start(9), await start(9)
         await until_held(client, [3, 3, 3, 3], 12)
@@ -278,7 +279,7 @@ async def test_three_replicas_come_through_joins_stops_kills_pauses_and_a_new_co
             return not await apps.metadata_only().list()
 
         await eventually(all_are_gone)
-    assert await all_have("cleaned", 1000)
+    assert await all_have("cleaned", total)
 
     times, objects = defaultdict(list), defaultdict(set)
     for _, name, term, time in records():

@@ -36,8 +36,8 @@ class Counter:
                 await trio.sleep(0.05)
 
 
-async def test_ten_rolling_restarts_lose_and_merge_no_change(pair):
-    seen, told = [[] for _ in range(5)], []
+async def test_rolling_restarts_lose_and_merge_no_change(pair, sized):
+    restarts, seen, told = sized(4, 10), [[] for _ in range(5)], []
 
     async def read(configmaps, counts, task_status):
         async with ktrio.watch(configmaps, on_notice=told.append) as events:
@@ -63,7 +63,7 @@ async def test_ten_rolling_restarts_lose_and_merge_no_change(pair):
         for counts in seen:
             await nursery.start(read, reader.resource(ConfigMap).with_name("rolling"), counts)
         nursery.start_soon(write, counter)
-        for turn in range(10):
+        for turn in range(restarts):
             await all_catch_up(counter.count + 2)
             await pair.restart(server=turn % 2)
         await all_catch_up(counter.count + 2)
@@ -71,7 +71,7 @@ async def test_ten_rolling_restarts_lose_and_merge_no_change(pair):
     for counts in seen:
         assert counts == list(range(1, len(counts) + 1))
     assert sum(isinstance(notice, notices.Listing) for notice in told) == 5
-    assert sum(isinstance(notice, notices.Connected) for notice in told) >= 45
+    assert sum(isinstance(notice, notices.Connected) for notice in told) >= 5 * (restarts - 1)
 
 
 async def test_a_server_that_has_just_started_costs_no_history(pair):
