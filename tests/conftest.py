@@ -79,7 +79,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         # a node, whose cluster uses CPU from its start to the end of the run.
         rank = {item.path: 0 for item in slow}
         rank |= {item.path: 1 for item in slow if "node_cluster" in item.fixturenames}
-        items.sort(key=lambda item: rank.get(item.path, 2))
+        # The manual's tests take longest, so they are the first of their rank.
+        items.sort(key=lambda item: (rank.get(item.path, 2), item.path.name != "test_docs.py"))
 
 
 @pytest.fixture(scope="session", autouse=True)
