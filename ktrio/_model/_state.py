@@ -218,6 +218,7 @@ def start_reading(model: Stateful) -> Node:
 
 def set_source(model: Stateful, source: dict[str, Any]) -> None:
     model.__dict__["_source"] = source
+    model.__dict__.pop("_whole", None)  # its fields were made from another source
 
 
 def set_unset(model: Stateful, names: frozenset[str]) -> None:

@@ -16,7 +16,6 @@ from cattrs.preconf.json import make_converter
 
 import ktrio
 from ktrio import DecodeError, MicroTime, Model, Quantity, Resource, field, from_dict, to_dict
-from ktrio._model import _model
 from ktrio.models import configure_converter
 from ktrio.models.core_v1 import ConfigMap, Container
 from ktrio.models.meta_v1 import ObjectMeta
@@ -74,11 +73,6 @@ class GateSpec(Model):
 
 class Gate(Resource, api_version="converter.example.com/v1"):
     spec: GateSpec
-
-
-@pytest.fixture(params=[-1, 10**9], ids=["whole", "field by field"])
-def either_way(request, monkeypatch):
-    monkeypatch.setattr(_model, "_THOROUGH", request.param)
 
 
 ODD = {

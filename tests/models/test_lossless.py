@@ -24,11 +24,6 @@ def _no_samples_from_other_tests():
     type.__setattr__(Pod, "_sampler", ReadSampler())
 
 
-@pytest.fixture(params=[-1, 10**9], ids=["whole", "field by field"])
-def either_way(request, monkeypatch):
-    monkeypatch.setattr(_model, "_THOROUGH", request.param)
-
-
 json_values = st.recursive(
     st.none()
     | st.booleans()

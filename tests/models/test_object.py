@@ -18,6 +18,8 @@ DATA = {
     "nothing": None,
 }
 
+pytestmark = pytest.mark.usefixtures("either_way")
+
 
 @pytest.fixture
 def obj():
