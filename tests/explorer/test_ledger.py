@@ -1,8 +1,13 @@
 """The replies to a trial's writes stand in for lists only if nobody else has written."""
 
+from unittest import mock
+
+import httpx
 import pytest
 import trio
 
+import ktrio
+from ktrio.models.core_v1 import ConfigMap
 from ktrio.testing import explore
 from ktrio.testing._explorer._faults import Disturbance
 from ktrio.testing._explorer._ledger import Ledger
@@ -41,6 +46,46 @@ async def test_settle_waits_for_a_slow_watch(site, client, monkeypatch, by_anoth
     operator = controller(copy, finalizer="example.com/a", cleanup=clean_up)
     await explore(site, operator, workload, replay="undisturbed")
     assert seen == ["2", "gone", "end"] * 3
+
+
+async def test_a_delete_that_is_a_dry_run_leaves_the_owner_its_children(site):
+    seen = []
+
+    async def own(thing, explored):
+        async with ktrio.children(thing, explored.resource(ConfigMap)) as children:
+            await children.apply({"metadata": {"name": "child"}})
+
+    async def workload(explored, settle):
+        things, configmaps = explored.resource(Thing), explored.resource(ConfigMap)
+        await things.create({"metadata": {"name": "a"}})
+        await settle()
+        before = await configmaps.get("child")
+        await things.delete("a", dry_run=True)
+        await settle()
+        seen.append((await configmaps.get("child")).metadata.uid == before.metadata.uid)
+
+    with mock.patch.object(Ledger, "note", autospec=True, side_effect=Ledger.note) as note:
+        await explore(site, controller(own), workload, replay="undisturbed")
+    assert seen == [True] * 3
+    assert not [call for call in note.call_args_list if "dryRun" in (call.args[1].body or {})]
+
+
+@pytest.mark.parametrize(
+    ("method", "rest", "body", "is_write"),
+    [
+        ("DELETE", "", {"dryRun": ["All"]}, False),
+        ("DELETE", "?dryRun=All", None, False),
+        ("DELETE", "?dryRun=All", {"gracePeriodSeconds": 0}, True),
+        ("POST", "/eviction", {"deleteOptions": {"dryRun": ["All"]}}, False),
+        ("POST", "/eviction?dryRun=All", {}, False),
+        ("POST", "/eviction", {}, True),
+        ("PATCH", "?dryRun=All", [], False),
+        ("PATCH", "", {"dryRun": True}, True),
+    ],
+)
+def test_a_dry_run_is_no_write(method, rest, body, is_write):
+    url = f"https://127.0.0.1/api/v1/namespaces/a/pods/b{rest}"
+    assert Request.of(httpx.Request(method, url, json=body)).is_write is is_write
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,8 @@ class Request:
             verb = "watch" if "watch" in flags else "list"
         elif "apply-patch" in request.headers.get("content-type", ""):
             verb = "apply"
-        kind = Kind(parts["group"], parts["plural"])
+        kind, body = Kind(parts["group"], parts["plural"]), decoded(request.content)
+        is_dry_run = _is_dry_run(verb, parts["subresource"], body, in_query="dryRun" in flags)
         named = re.search(r"(?:^|,)metadata\.name==?([^,]+)", url.params.get("fieldSelector", ""))
         return cls(
             verb=verb,
@@ -81,9 +82,9 @@ class Request:
             address=Address(parts["api"], kind, parts["namespace"], parts["name"]),
             subresource=parts["subresource"],
             selected=named[1] if named else "",
-            is_write=request.method in _VERBS and "dryRun" not in flags and not is_stream,
+            is_write=request.method in _VERBS and not is_dry_run and not is_stream,
             is_stream=is_stream,
-            body=decoded(request.content),
+            body=body,
         )
 
     @property
@@ -98,6 +99,15 @@ class Request:
         conditions = (self.body or {}).get("preconditions") or self.metadata
         # No stored object has version 1, so that asks for the object's absence.
         return conditions.get("resourceVersion") not in (None, "", "1")
+
+
+def _is_dry_run(verb: str, subresource: str, body: Any, *, in_query: bool) -> bool:
+    if not isinstance(body, dict):
+        return in_query
+    if verb == "delete":  # the server reads its options from the query only if it has no body
+        return bool(body.get("dryRun"))
+    is_eviction = subresource == "eviction"
+    return in_query or (is_eviction and bool((body.get("deleteOptions") or {}).get("dryRun")))
 
 
 def decoded(content: bytes) -> Any:
