@@ -193,6 +193,19 @@ class Exchange(httpx.AsyncByteStream):
         """For a body that goes on and on, in small parts."""
         self._connection.tcp.gathers_bursts = True
 
+    async def next_in_burst(self) -> bytes | None:
+        """More of the body, if a burst brings it within milliseconds. It needs no deadline."""
+        tcp = self._connection.tcp
+        if not tcp.in_burst:
+            return None
+        tcp.waits = False
+        try:
+            return await self.__anext__()
+        except (trio.WouldBlock, StopAsyncIteration):
+            return None
+        finally:
+            tcp.waits = True
+
     def __aiter__(self) -> Self:
         return self
 

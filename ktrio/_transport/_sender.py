@@ -170,8 +170,7 @@ class Sender:
         except httpx.ConnectError as error:  # only a custom transport raises it
             raise self._cannot_connect(call, error) from error
         except httpx.RequestError as error:
-            cause = printable(str(error) or type(error).__name__)
-            raise TransportError(f"{call.action}: {cause}") from error
+            raise broken(call, error) from error
         if scope.cancelled_caught:
             self._pool.close_idle()  # whatever silenced this connection has likely hit them too
             raise TimedOut(f"{call.action}: no answer from {self._server} in {seconds:g} s")
@@ -188,6 +187,10 @@ class Sender:
             )
         untrusted = isinstance(cause, ssl.SSLCertVerificationError)
         return CertificateError(message) if untrusted else TransportError(message)
+
+
+def broken(call: Call, error: httpx.RequestError) -> TransportError:
+    return TransportError(f"{call.action}: {printable(str(error) or type(error).__name__)}")
 
 
 def _unfinished(call: Call, request: httpx.Request, timeout: TimedOut, seconds: float) -> TimedOut:

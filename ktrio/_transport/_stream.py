@@ -10,7 +10,7 @@ from ktrio._core import DecodeError
 from ktrio._transport._body import read_body
 from ktrio._transport._call import Call
 from ktrio._transport._http1 import Exchange
-from ktrio._transport._sender import Sender, close_response
+from ktrio._transport._sender import Sender, broken, close_response
 
 
 class Stream:
@@ -46,6 +46,12 @@ class Stream:
         """
         if self._chunks is None:
             self._chunks = self._raw_chunks()
+        if type(self._chunks) is Exchange and trio.current_time() < until:
+            try:  # a deadline for each read of a burst would be a tenth of a watch's work
+                if data := await self._chunks.next_in_burst():
+                    return data
+            except httpx.RequestError as error:
+                raise broken(self._call, error) from error
         with self._sender.guard(self._call, self._receive_silence) as scope:
             if until >= scope.deadline:
                 return await anext(self._chunks, None)

@@ -179,6 +179,20 @@ async def test_a_burst_is_gathered_and_an_event_after_a_lull_is_not(autojump_clo
     assert waited[-3:] == [0] * 3
 
 
+async def test_a_backlog_within_a_burst_is_read_without_a_pause(autojump_clock):
+    ours, theirs = await tcp_pair()
+    ours.gathers_bursts = True
+    async with ours, theirs:
+        while not ours.in_burst:
+            await trio.sleep(0.001)
+            await theirs.send_all(b"x")
+            await ours.receive_some()
+        await theirs.send_all(b"x" * 100)
+        began = trio.current_time()
+        assert [await ours.receive_some(10) for _ in range(10)] == [b"x" * 10] * 10
+        assert trio.current_time() - began == pytest.approx(0.004)
+
+
 async def test_only_a_stream_gathers(autojump_clock):
     assert await delays([0.0007] * 20, gathering=False) == ([0] * 20, 20)
 

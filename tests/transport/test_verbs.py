@@ -76,6 +76,45 @@ async def test_compressed_bytes_never_pass_for_the_body():
             await read(session, "receive")
 
 
+@pytest.mark.parametrize(
+    ("ending", "until", "outcome", "seconds"),
+    [
+        (b"", math.inf, "no answer", 30.025),
+        (b"1\r", math.inf, "no answer", 30.025),
+        (b"no chunk\r\n", math.inf, "read /: the reply is not valid", 0.025),
+        (None, math.inf, "read /: the connection closed in the middle", 0.025),
+        (b"0\r\n\r\n", math.inf, "the end", 0.025),
+        (b"", 0.01, "the end", 0.01),
+    ],
+)
+async def test_a_burst_ends_as_any_stream_does(ending, until, outcome, seconds, autojump_clock):
+    async with serving(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n") as served:
+        client, accepted = served
+
+        async def burst():
+            for _ in range(20):
+                await trio.sleep(0.001)
+                await accepted[0].send_all(b"1\r\nx\r\n")
+            await trio.sleep(0.005)
+            await (accepted[0].send_eof() if ending is None else accepted[0].send_all(ending))
+
+        reads, result = [], "the end"
+        async with (
+            client._backend.session.open_stream(READ, silence=30) as body,
+            trio.open_nursery() as nursery,
+        ):
+            nursery.start_soon(burst)
+            try:
+                while data := await body.receive(until=until):
+                    reads.append(data)
+            except ktrio.TransportError as error:
+                result = str(error)
+            assert trio.current_time() == pytest.approx(seconds, abs=0.009)
+    assert outcome in result
+    assert len(reads) < 10
+    assert until < math.inf or b"".join(reads) == b"x" * 20
+
+
 async def test_streams_share_a_connection_only_when_given_one():
     async with serving(OK) as (client, accepted):
         session = client._backend.session

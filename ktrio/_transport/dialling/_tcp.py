@@ -11,9 +11,8 @@ import trio
 MAX_READ = 1 << 18
 
 # The API server sends events one by one, and waking up costs more than an event does. So after
-# this many small reads, each soon after the last, the next waits for more to arrive.
+# this many reads, each soon after the last, the next waits for more to arrive.
 _BURST = 3
-_SMALL_READ = MAX_READ // 2
 _SOON = 0.003
 _PAUSE = 0.004
 
@@ -41,9 +40,17 @@ class TcpStream(trio.abc.Stream):
         self._stream = trio.SocketStream(self.socket)
         #: Whether to trade a few milliseconds within a burst for fewer reads.
         self.gathers_bursts = False
+        #: If false, a receive raises `trio.WouldBlock` in place of a wait of unknown length.
+        self.waits = True
         self._quick_reads = 0
         self._last_read = -math.inf
+        #: The last read filled the buffer, so more is waiting.
+        self._is_full = False
         self._hurried = False
+
+    @property
+    def in_burst(self) -> bool:
+        return self.gathers_bursts and self._quick_reads >= _BURST
 
     def hurry(self) -> None:
         """Let the next send or receive skip its scheduler turn, if it need not wait.
@@ -68,17 +75,23 @@ class TcpStream(trio.abc.Stream):
             await self._use_hurry()
             if (data := self._read(size)) is not None:
                 return data
-        if self.gathers_bursts and self._quick_reads >= _BURST:
-            await trio.sleep_until(self._last_read + _PAUSE)
+        if self.in_burst:
+            if self._is_full:
+                await trio.lowlevel.checkpoint()
+            else:
+                await trio.sleep_until(self._last_read + _PAUSE)
             if (data := self._read(size)) is not None:
-                self._count(data, quick=True)
+                self._count(len(data) == size, quick=True)
                 return data
             self._quick_reads = 0  # nothing came, so the burst is over
+        if not self.waits:
+            raise trio.WouldBlock
         while True:
             await trio.lowlevel.wait_readable(self._open_socket())
             if (data := self._read(size)) is not None:
                 # A test's clock may stand still, and then a pause would never end.
-                self._count(data, quick=0 < trio.current_time() - self._last_read < _SOON)
+                quick = 0 < trio.current_time() - self._last_read < _SOON
+                self._count(len(data) == size, quick=quick)
                 return data
 
     def _open_socket(self) -> socket.socket:
@@ -95,9 +108,9 @@ class TcpStream(trio.abc.Stream):
         except OSError as error:
             raise trio.BrokenResourceError("the connection broke") from error
 
-    def _count(self, data: memoryview, *, quick: bool) -> None:
-        self._quick_reads = self._quick_reads + 1 if quick and len(data) < _SMALL_READ else 0
-        self._last_read = trio.current_time()
+    def _count(self, is_full: bool, *, quick: bool) -> None:
+        self._quick_reads = self._quick_reads + 1 if quick else 0
+        self._last_read, self._is_full = trio.current_time(), is_full
 
     async def send_all(self, data: bytes | bytearray | memoryview) -> None:
         if self._hurried:
