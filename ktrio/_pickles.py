@@ -1,4 +1,7 @@
-"""Stored pickles of models name modules whose classes have moved since. They must load."""
+"""Stored pickles of models name modules whose classes have moved since. They must load.
+
+So `_model` exports every class that they name, whether or not any code imports it from there.
+"""
 
 import sys
 

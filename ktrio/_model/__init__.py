@@ -46,7 +46,7 @@ from ktrio._model._outline import is_mapping, outline
 from ktrio._model._plain_classes import PlainStructureHook, plain_fields
 from ktrio._model._quantity import Quantity
 from ktrio._model._resource import Resource, ResourceType, guess_plural, resource_type
-from ktrio._model._secrets import SentSecrets, mask_secrets, value_at
+from ktrio._model._secrets import SecretDict, SentSecrets, mask_secrets, value_at
 from ktrio._model._state import (
     Identity,
     identity_of,
@@ -98,6 +98,7 @@ __all__ = [
     "Resource",
     "ResourceType",
     "Rule",
+    "SecretDict",
     "SentSecrets",
     "Unset",
     "WithUnset",
