@@ -180,13 +180,12 @@ class Shards:
         # At random, so that replicas which look at the same moment seldom want the same ones.
         for bucket in random.sample(free, max(min(quota - len(kept), len(free)), 0)):
             self._holdings[bucket] = _Holding()
-            nursery.start_soon(
-                self._hold, bucket, name=f"ktrio {bucket.lease_name(self._operator)}"
-            )
+            name = f"ktrio {bucket.lease_name(self._operator)}"
+            nursery.start_soon(self._hold, bucket, observed.lease(bucket), name=name)
 
-    async def _hold(self, bucket: Bucket) -> None:
+    async def _hold(self, bucket: Bucket, seen: Lease | None) -> None:
+        """The claim rests on `seen`, which was found free. A newer version may be a rival's."""
         holding, name = self._holdings[bucket], bucket.lease_name(self._operator)
-        seen = self._observed.lease(bucket)
         lock = LeaseLock(self._leases, name, self._identity, TIMINGS.lease_duration, seen)
         try:
             # The election has told of a lost Lease, and the next turn may claim it again.

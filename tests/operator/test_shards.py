@@ -14,6 +14,7 @@ import ktrio
 from ktrio._election import Timings
 from ktrio._operator import _shards
 from ktrio._operator._buckets import Bucket
+from ktrio._operator._shards import Shards
 from ktrio.models.coordination_v1 import Lease
 from tests.controller.databases import Calls, as_another
 from tests.controller.support import PATIENCE, ROOT, eventually, running
@@ -197,6 +198,19 @@ async def test_a_standby_that_lagged_does_not_clean_up_after_a_live_objects_pred
         await calls.until(1)
         standby.cancel_scope.cancel()
     assert buckets == {"a"}
+
+
+async def test_a_rivals_claim_that_is_seen_just_after_the_choice_is_not_overwritten(client):
+    leases, shards = client.resource(Lease), Shards(client, "apps", 1, None)
+    spec = {"holderIdentity": "rival", "leaseDurationSeconds": 600}
+    theirs = await leases.create({"metadata": {"name": "apps"}, "spec": spec})
+    async with trio.open_nursery() as nursery:
+        shards._balance(nursery)
+        [holding] = shards._holdings.values()
+        shards._observed.saw(theirs, trio.current_time())
+        holding.unwanted.set()
+    assert holding.term is None
+    assert await leases.get("apps") == theirs
 
 
 async def test_three_replicas_come_through_joins_stops_kills_pauses_and_a_new_count(
