@@ -10,12 +10,32 @@ from tests.bench.report import Table
 from tests.bench.seeding import seeded
 
 _SHARDS, _WAIT = 12, 0.2
+_MIN_OBJECTS = 48  # so that each replica surely gets some
+
+
+def _calls(file):
+    lines = file.read_text().split("\n")[:-1]  # the last may be half written
+    return [(bucket, float(at)) for bucket, at in map(str.split, lines)]
+
+
+def _until(is_so):
+    deadline = time.monotonic() + 60
+    while not is_so():
+        assert time.monotonic() < deadline, "the replicas did not share the buckets"
+        time.sleep(0.2)
+
+
+def _taken_over(calls, began, ended):
+    """For each bucket of the first replica, when another began a call in it, or `None`."""
+    stopped, *others = calls
+    later = [(bucket, at) for each in others for bucket, at in each if at > ended]
+    theirs = {bucket for bucket, at in stopped if at >= began}
+    return [min((at for b, at in later if b == each), default=None) for each in theirs]
 
 
 def shards(bench):
-    count, seconds, namespace = bench.size(600), max(3, 6 // bench.shrink), seeded(bench, 0)
-
-    kubeconfig = bench.cluster.kubeconfig
+    count, seconds = max(bench.size(600), _MIN_OBJECTS), max(3, 6 // bench.shrink)
+    namespace, kubeconfig = seeded(bench, 0), bench.cluster.kubeconfig
 
     async def seed():
         async with ktrio.connect(kubeconfig, namespace=namespace) as client:
@@ -40,14 +60,15 @@ def shards(bench):
             workers = [stack.enter_context(start) for start in starts]
             for worker in workers:
                 worker.wait_until_ready()
-            time.sleep(3)  # for the buckets to be divided
+            _until(lambda: all(map(_calls, files)))
+            time.sleep(3)  # for the buckets to be divided evenly
             began = time.monotonic()
             time.sleep(seconds)
             ended = time.monotonic()
             workers[0].terminate()
-            time.sleep(4 * (again > wait))
-        lines = ([line.split() for line in file.read_text().splitlines()] for file in files)
-        return [[(bucket, float(at)) for bucket, at in each] for each in lines], began, ended
+            if again > wait:
+                _until(lambda: None not in _taken_over(list(map(_calls, files)), began, ended))
+        return list(map(_calls, files)), began, ended
 
     def rate(replicas):
         calls, began, ended = run(replicas, _WAIT, _WAIT)
@@ -56,10 +77,8 @@ def shards(bench):
         }
 
     def handover(replicas):
-        (stopped, *others), began, ended = run(replicas, _WAIT / 20, 2)
-        later = [(bucket, at) for each in others for bucket, at in each if at > ended]
-        theirs = {bucket for bucket, at in stopped if at >= began}
-        return {"seconds": max(min(at for b, at in later if b == each) for each in theirs) - ended}
+        calls, began, ended = run(replicas, _WAIT / 20, 2)
+        return {"seconds": max(_taken_over(calls, began, ended)) - ended}
 
     trio.run(seed)
     rates = {n: each["rate"] for n, each in bench.medians([1, 3], rate, at_most=3).items()}
