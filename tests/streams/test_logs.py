@@ -263,6 +263,18 @@ async def test_a_log_that_waits_its_turn_keeps_its_place(node, tail):
     assert len(kinds(log, LogQueued)) == 1
 
 
+async def test_a_line_from_just_before_the_start_is_no_sign_of_a_rotation(node):
+    """A later request reaches further back than the first did."""
+    pod = await node.start(restartPolicy="Never")
+    second = int(time.time())
+    entries = [(second * 10**9 - 1, b"old\n"), (second * 10**9, b"new\n")]
+    await node.faults._write_entries(pod, entries)
+    async with following(node.pods, since=datetime.fromtimestamp(second, UTC)) as log:
+        await node.faults.write_log(pod, "newer\n")
+        await node.faults.exit(pod, 0)
+        assert await log.rest() == ["new", "newer"]
+
+
 async def test_a_refusal_is_raised_once_and_plainly(node, node_cluster):
     await node.start(node.container(name="a"), node.container(name="b"))
     rules = [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]

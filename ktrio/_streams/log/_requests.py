@@ -190,7 +190,7 @@ class LogRequests:
             if self._resume.last is None and not await self._is_same_run():
                 self.latest = Reply()
                 return
-            self._resume.begin(clipped="tailLines" in start or "sinceSeconds" in start)
+            self._resume.begin(clipped=bool(start))
             self.latest, opened = Reply(tail=self._tail), trio.current_time()
             try:
                 await self._receive(stream, follow=follow)
