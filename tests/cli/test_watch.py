@@ -205,7 +205,7 @@ def nested(depth):
 
 
 def test_an_object_that_is_too_deep_to_read_does_not_end_the_output(capfd):
-    event = ktrio.Event(ktrio.EventType.MODIFIED, nested(5000), "1")
+    event = ktrio.Event(ktrio.EventType.MODIFIED, nested(15_000), "1")  # 3.13 reads 5,000
     batch = [Received(None, event, None)] * 2
     layout = Layout.of([], labels=False, wide=False)
     assert "too deeply" in list(Diff(layout, show_secrets=False)(batch))[1]
