@@ -90,7 +90,7 @@ def make_hook(
 def configurations(
     hooks: Iterable[Hook], name: str, address: WebhookAddress
 ) -> list[MutatingWebhookConfiguration | ValidatingWebhookConfiguration]:
-    if not is_dns_name(name):
+    if not (is_dns_name(name) and all(map(is_dns_label, name.split(".")))):
         raise ValueError(f"name must be a DNS name, such as 'crons.example.com', not {name!r}")
     check_type("address", address, WebhookAddress)
     metadata = {"name": name} | ({"annotations": a} if (a := ca_annotations(address)) else {})

@@ -108,7 +108,7 @@ async def test_objects_make_no_disk_twice_and_leave_none(node_client, node_proxy
     count = sized(300, 1500)  # the next test shows that 120 are enough to meet the race
     cloud = await run_chaos(node_client, node_proxy, count)
     assert ([uid for uid, made in cloud.made.items() if made > 1], cloud.disks) == ([], set())
-    assert cloud.made.total() > 0.7 * count
+    assert cloud.made.total() > sized(210, 1100)
 
     async def children_are_collected():
         return not await node_client.resource(Secret).metadata_only().list()

@@ -354,8 +354,9 @@ def test_a_wrong_option_is_named(wrong):
 def test_other_mistakes_are_named(monkeypatch):
     with pytest.raises(ValueError, match=r"already a webhook called allow\.pods\.v1"):
         validating(allow).validate(Pod, allow)
-    with pytest.raises(ValueError, match="name must be a DNS name"):
-        Webhooks().configurations("Ours", SERVICE)
+    for name in ("Ours", "a" * 64 + ".example.com"):
+        with pytest.raises(ValueError, match="name must be a DNS name"):
+            Webhooks().configurations(name, SERVICE)
     with pytest.raises(ValueError, match="code must be"):
         Denied("why", code=200)
     with pytest.raises(ValueError, match="object must be"):
