@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from ktrio._client._apply import ABSENT_VERSION
 from ktrio._client._bodies import Reference
 from ktrio._client._refusals import is_stale
 from ktrio._client._scope import Target
@@ -20,9 +21,9 @@ async def patch_object(writer: Writer, style: PatchStyle, ref: Reference, patch:
         needed = "a list of operations" if style == "json" else "a dict"
         raise ValueError(f"a {style} patch is {needed}, not {type(patch).__name__}")
     # A model that is merged into the object must not reset the fields that nobody set in it.
-    body = to_json(patch) if style == "json" else to_json_without_defaults(patch)[0]
-    if style == "merge" and (whole := to_json(patch)) != body:
-        body = to_json(_with_whole_lists(parse(body), parse(whole)))
+    body, unset = (to_json(patch), {}) if style == "json" else to_json_without_defaults(patch)
+    if style == "merge" and unset:
+        body = to_json(_with_whole_lists(parse(body), parse(to_json(patch))))
 
     async def send(target: Target) -> Any:
         ref.check_type(target, writer.subresource)
@@ -65,7 +66,7 @@ async def _patch_by_uid(
     # namesake never has the same one.
     pinned = style != "json" and bool(writer.subresource) and "resourceVersion" not in metadata
     if pinned:
-        metadata["resourceVersion"] = ref.body.metadata.get("resourceVersion") or "1"
+        metadata["resourceVersion"] = ref.body.metadata.get("resourceVersion") or ABSENT_VERSION
 
     async def attempt() -> Any:
         try:

@@ -9,7 +9,7 @@ from ktrio._core import ApiError, Conflict, Invalid
 _QUOTED = r'"((?:\\.|[^"\\])*)"'
 
 
-def is_stale(error: ApiError) -> bool:
+def is_stale(error: Exception) -> bool:
     """Whether it is about the object's version, and not about another manager's fields."""
     return isinstance(error, Conflict) and not error.causes
 

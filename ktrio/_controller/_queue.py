@@ -227,9 +227,9 @@ class WorkQueue(Generic[K]):
 
     def _wake(self) -> None:
         """Wake a worker, if more keys wait than workers are on their way."""
-        if (idle := len(self._idle)) and len(self._ready) + len(
-            self._routine
-        ) > self._seekers - idle:
+        waiting = len(self._ready) + len(self._routine)
+        on_their_way = self._seekers - len(self._idle)
+        if self._idle and waiting > on_their_way:
             self._idle.unpark()
 
     def _release(self, key: K) -> None:

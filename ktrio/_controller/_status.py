@@ -9,7 +9,7 @@ import msgspec
 import trio
 
 from ktrio._cache import at_least
-from ktrio._client import MALFORMED, Collection, as_yaml, server_of
+from ktrio._client import MALFORMED, Collection, as_yaml, is_stale, server_of
 from ktrio._controller._lookup import fetch
 from ktrio._controller._merge import (
     carry_over,
@@ -203,7 +203,7 @@ class StatusKeeper:
                 call, clashes = await _rebase(intent, current, send)
                 return await send(call)
             except Conflict as conflict:
-                raise LostRace(conflict) if _is_stale(conflict) else conflict from None
+                raise LostRace(conflict) if is_stale(conflict) else conflict from None
 
         try:
             try:
@@ -211,7 +211,7 @@ class StatusKeeper:
                     raise Conflict("it must not be sent as it is")
                 reply = await send(call)
             except ApiError as error:
-                if not (is_missing(error) or (merge and _is_stale(error))):
+                if not (is_missing(error) or (merge and is_stale(error))):
                     raise
                 reply = await retry_on_conflict(rebased)
         except Exception as error:
@@ -294,14 +294,7 @@ def _may_pass(intent: _Intent, error: Exception) -> bool:
     if is_refusal(error) and not is_missing(error):
         intent.refused_at = min(intent.refused_at, trio.current_time())
         return trio.current_time() < intent.refused_at + _GRACE_SECONDS
-    return (
-        _is_stale(error) or isinstance(error, LeadershipLost) or is_transient(error, reached=True)
-    )
-
-
-def _is_stale(error: Exception) -> bool:
-    """An apply's conflict with another manager has causes, and a newer version does not mend it."""
-    return isinstance(error, Conflict) and not error.causes
+    return is_stale(error) or isinstance(error, LeadershipLost) or is_transient(error, reached=True)
 
 
 def _at_version(call: Call, body: Any, version: str) -> Call:
